@@ -1,0 +1,156 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Description is what one Subscription gives one cluster. The hub writes its spec, and delivery its status.
+// Deleting a Description leaves its objects running; only spec.remove removes them.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=desc,categories=clusternet;atoll
+// +kubebuilder:printcolumn:name="Revision",type=integer,JSONPath=`.spec.revision`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Description struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec DescriptionSpec `json:"spec"`
+	// +optional
+	Status DescriptionStatus `json:"status,omitzero"`
+}
+
+// SubscriptionRef names a Subscription.
+type SubscriptionRef struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// String gives NAMESPACE/NAME.
+func (r SubscriptionRef) String() string { return r.Namespace + "/" + r.Name }
+
+// DescriptionSpec is self-contained: delivery reads nothing outside the Description's namespace.
+type DescriptionSpec struct {
+	Subscription SubscriptionRef `json:"subscription"`
+	// Revision is the number of the Revision that was rendered.
+	Revision int64 `json:"revision"`
+	// Payload holds the rendered objects.
+	Payload Payload `json:"payload"`
+	// Sources holds the Localizations and the cluster's facts with which the Revision was rendered.
+	Sources Payload `json:"sources"`
+	// Inputs is what the hub compares to tell whether the cluster is due.
+	Inputs Inputs `json:"inputs"`
+
+	DeliveryPolicy `json:",inline"`
+
+	// Remove tells the member to remove the objects. The Description stays until the member confirms.
+	// +optional
+	Remove bool `json:"remove,omitempty"`
+	// Retain lists objects that left this Description for a Subscription which has not delivered them yet.
+	// The member does not delete them meanwhile.
+	// +listType=atomic
+	// +optional
+	Retain []ObjectRef `json:"retain,omitempty"`
+}
+
+// DeliveryPolicy repeats the Subscription's fields of the same names.
+type DeliveryPolicy struct {
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+	// +optional
+	Adopt bool `json:"adopt,omitempty"`
+	// +listType=atomic
+	// +optional
+	IgnoreFields []string `json:"ignoreFields,omitempty"`
+	// +optional
+	PreserveOnDeletion bool `json:"preserveOnDeletion,omitempty"`
+}
+
+// Inputs records what a Description was rendered from.
+// +structType=atomic
+type Inputs struct {
+	SubscriptionUID        types.UID `json:"subscriptionUID"`
+	SubscriptionGeneration int64     `json:"subscriptionGeneration"`
+	// Templates is a digest of the templates' content.
+	Templates string `json:"templates"`
+	// Sync is the last sync request for all clusters that was honoured.
+	// +optional
+	Sync string `json:"sync,omitempty"`
+	// ClusterSync is the last sync request for this cluster alone that was honoured.
+	// +optional
+	ClusterSync string `json:"clusterSync,omitempty"`
+	// Overrides lists those that reached the cluster, in the order of their application.
+	// +listType=atomic
+	// +optional
+	Overrides []AppliedOverride `json:"overrides,omitempty"`
+}
+
+// AppliedOverride is one version of an override, as one cluster got it.
+type AppliedOverride struct {
+	Kind   string         `json:"kind"`
+	Name   string         `json:"name"`
+	Policy OverridePolicy `json:"policy"`
+	// Digest covers the override's priority, feed and entries, and the values substituted for the cluster.
+	Digest string `json:"digest"`
+}
+
+// MaxListedObjects bounds every per-object list in a Description's status.
+const MaxListedObjects = 20
+
+// DescriptionStatus is the member's report. The reason of its Ready condition is one of Ready,
+// Progressing, Unhealthy, DeliveryFailed, Suspended, Removing and Removed.
+type DescriptionStatus struct {
+	Observation `json:",inline"`
+	// Objects counts the objects in the payload.
+	// +optional
+	Objects int32 `json:"objects,omitempty"`
+	// ReadyObjects counts those that are applied and healthy.
+	// +optional
+	ReadyObjects int32 `json:"readyObjects,omitempty"`
+	// Replicas sums what the delivered workloads ask for.
+	// +optional
+	Replicas int32 `json:"replicas,omitempty"`
+	// ReadyReplicas sums the delivered workloads' ready replicas.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+	// Unready describes the first objects that are not applied and healthy, failures first.
+	// +listType=atomic
+	// +optional
+	Unready []ObjectStatus `json:"unready,omitempty"`
+	// Kept lists the first objects that left the Description and were not deleted.
+	// +listType=atomic
+	// +optional
+	Kept []ObjectRef `json:"kept,omitempty"`
+	// KeptObjects counts all such objects.
+	// +optional
+	KeptObjects int32 `json:"keptObjects,omitempty"`
+	// LastDrift is the most recent change in the member that was undone.
+	// +optional
+	LastDrift *Drift `json:"lastDrift,omitempty"`
+}
+
+// ObjectStatus says why one object is not ready.
+type ObjectStatus struct {
+	ObjectRef `json:",inline"`
+	// Reason is one word, such as InProgress, Failed, NotOwned, Clash, Immutable or Rejected.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Drift records a repair.
+type Drift struct {
+	ObjectRef `json:",inline"`
+	Time      metav1.Time `json:"time"`
+}
+
+// DescriptionList is a list of Descriptions.
+// +kubebuilder:object:root=true
+type DescriptionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Description `json:"items"`
+}

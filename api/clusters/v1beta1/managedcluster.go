@@ -1,0 +1,103 @@
+package v1beta1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// NamespacePrefix and a cluster's name make its namespace on the hub, unless another was chosen.
+	NamespacePrefix = "clusternet-"
+	// LabelClusterName is on every cluster.
+	LabelClusterName = "clusters.clusternet.io/cluster-name"
+	// LabelClusterID is on every cluster.
+	LabelClusterID = "clusters.clusternet.io/cluster-id"
+	// AnnotationEvacuate set to "true" makes every Subscription remove its objects from the cluster.
+	AnnotationEvacuate = "clusters.clusternet.io/evacuate"
+)
+
+// ConditionReady is True while Atoll can deliver to the cluster.
+const ConditionReady = "Ready"
+
+// ManagedCluster is a member of the fleet. It lies in a namespace of its own, beside its Localizations and Descriptions.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=mcls,categories=clusternet;atoll
+// +kubebuilder:printcolumn:name="Sync-Mode",type=string,JSONPath=`.spec.syncMode`
+// +kubebuilder:printcolumn:name="Kubernetes",type=string,JSONPath=`.status.k8sVersion`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Cluster-ID",type=string,priority=1,JSONPath=`.spec.clusterId`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="a cluster's name becomes a label value, so it can have at most 63 characters"
+type ManagedCluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec ManagedClusterSpec `json:"spec"`
+	// +optional
+	Status ManagedClusterStatus `json:"status,omitzero"`
+}
+
+// SyncMode says who opens the connection between hub and member.
+// +kubebuilder:validation:Enum=Push;Pull;Dual
+type SyncMode string
+
+// The sync modes.
+const (
+	Push SyncMode = "Push"
+	Pull SyncMode = "Pull"
+	Dual SyncMode = "Dual"
+)
+
+// ManagedClusterSpec describes a member.
+type ManagedClusterSpec struct {
+	// SyncMode says who opens the connection between hub and member.
+	SyncMode SyncMode `json:"syncMode"`
+	// ClusterID is a UUID. 'atoll join' takes the UID of the member's kube-system namespace.
+	// +kubebuilder:validation:Pattern=`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`
+	// +optional
+	ClusterID string `json:"clusterId,omitempty"`
+	// ClusterType is a description for people, such as EdgeCluster.
+	// +optional
+	ClusterType string `json:"clusterType,omitempty"`
+	// ClusterInitBaseName is accepted for Clusternet's sake, and reported as unsupported.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	ClusterInitBaseName string `json:"clusterInitBaseName,omitempty"`
+	// Taints keep away the Subscriptions that do not tolerate them.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:XValidation:rule="self.all(t, t.effect in ['NoSchedule', 'PreferNoSchedule', 'NoExecute'])",message="a taint's effect must be NoSchedule, PreferNoSchedule or NoExecute"
+	// +listType=atomic
+	// +optional
+	Taints []corev1.Taint `json:"taints,omitempty"`
+}
+
+// ManagedClusterStatus is what was last learned of a member.
+type ManagedClusterStatus struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// KubernetesVersion is the version of the member's API server.
+	// +optional
+	KubernetesVersion string `json:"k8sVersion,omitempty"`
+	// Platform is the operating system and architecture of the member's API server.
+	// +optional
+	Platform string `json:"platform,omitempty"`
+	// APIServerURL is where the hub reaches the member.
+	// +optional
+	APIServerURL string `json:"apiserverURL,omitempty"`
+}
+
+// ManagedClusterList is a list of ManagedClusters.
+// +kubebuilder:object:root=true
+type ManagedClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ManagedCluster `json:"items"`
+}

@@ -1,0 +1,15 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+var commands = []func(*app) *cobra.Command{
+	// Preview.
+
+	// Templates and Atoll's kinds.
+
+	// Subscriptions.
+
+	// The hub.
+
+	// Members.
+}

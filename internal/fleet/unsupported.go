@@ -1,0 +1,78 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+)
+
+// Unsupported is a field that the API accepts and this release does not act on.
+type Unsupported struct {
+	Message string
+	// Blocks is set when going on without the field would deliver the wrong thing, so nothing is delivered.
+	Blocks bool
+}
+
+// UnsupportedChart is said of every HelmChart.
+const UnsupportedChart = "Helm charts are not supported by this release; store the output of 'helm template' as templates instead"
+
+// UnsupportedInSubscription lists what a Subscription asks for in vain.
+func UnsupportedInSubscription(spec *appsapi.SubscriptionSpec) []Unsupported {
+	var found []Unsupported
+	add := func(applies, blocks bool, message string) {
+		if applies {
+			found = append(found, Unsupported{message, blocks})
+		}
+	}
+	dividing := spec.SchedulingStrategy == appsapi.Dividing
+	add(dividing, true, "spec.schedulingStrategy: Dividing is not supported by this release, so nothing is delivered; use Replication, with a Localization for each cluster's replicas")
+	add(spec.SchedulingBySubGroup, true, "spec.schedulingBySubGroup is not supported by this release, so nothing is delivered; select the clusters by label instead")
+	add(spec.SchedulerName != "" && spec.SchedulerName != appsapi.DefaultSchedulerName, true,
+		fmt.Sprintf("spec.schedulerName: there is no scheduler %q, so nothing is delivered; remove the field", spec.SchedulerName))
+	add(!dividing && spec.DividingScheduling != nil, false, "spec.dividingScheduling has no effect with the Replication strategy; remove it")
+	add(!dividing && spec.Priority != nil, false, "spec.priority has no effect with the Replication strategy; remove it")
+	add(!dividing && slices.ContainsFunc(spec.Subscribers, func(s appsapi.Subscriber) bool { return s.Weight != nil }), false,
+		"a subscriber's weight has no effect with the Replication strategy; remove it")
+	add(!spec.SchedulingBySubGroup && slices.ContainsFunc(spec.Subscribers, func(s appsapi.Subscriber) bool { return s.SubGroupStrategy != nil }), false,
+		"a subscriber's subGroupStrategy has no effect without spec.schedulingBySubGroup; remove it")
+	for i, feed := range spec.Feeds {
+		add(IsChartFeed(feed), false, fmt.Sprintf("spec.feeds[%d] (%s) is not delivered: %s", i, DescribeFeed(feed), UnsupportedChart))
+	}
+	return found
+}
+
+// UnsupportedInOverride lists what an override asks for in vain.
+func UnsupportedInOverride(spec *appsapi.OverrideSpec) []Unsupported {
+	var found []Unsupported
+	for i, entry := range spec.Overrides {
+		add := func(applies bool, message string) {
+			if applies {
+				found = append(found, Unsupported{Message: fmt.Sprintf("spec.overrides[%d]: %s", i, message)})
+			}
+		}
+		fieldPatch := entry.Type == appsapi.FieldJSONPatchType || entry.Type == appsapi.FieldMergePatchType
+		add(entry.Type == appsapi.HelmType, "type Helm is not supported by this release, so the entry is not applied")
+		add(entry.Type != appsapi.HelmType && entry.OverrideChart, "overrideChart has no effect unless the type is Helm; remove it")
+		add(!fieldPatch && (entry.FieldPath != "" || entry.FieldFormat != ""), "fieldPath and fieldFormat have no effect unless the type is FieldJSONPatch or FieldMergePatch")
+	}
+	return found
+}
+
+// UnsupportedInCluster lists what a ManagedCluster asks for in vain.
+func UnsupportedInCluster(spec *clustersapi.ManagedClusterSpec) []Unsupported {
+	var found []Unsupported
+	if spec.SyncMode == clustersapi.Pull || spec.SyncMode == clustersapi.Dual {
+		found = append(found, Unsupported{fmt.Sprintf("spec.syncMode: %s needs an agent, which this release does not have; add the cluster with 'atoll join'", spec.SyncMode), true})
+	}
+	if spec.ClusterInitBaseName != "" {
+		found = append(found, Unsupported{Message: "spec.clusterInitBaseName is not supported; give new clusters their first objects with a Subscription that selects all"})
+	}
+	if slices.ContainsFunc(spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule }) {
+		found = append(found, Unsupported{Message: "a PreferNoSchedule taint has no effect with the Replication strategy; use NoSchedule"})
+	}
+	return found
+}
