@@ -212,7 +212,7 @@ spec:
                   x-kubernetes-validations:
                   - message: fieldPath is required for FieldJSONPatch and FieldMergePatch
                     rule: '!(self.type in [''FieldJSONPatch'', ''FieldMergePatch''])
-                      || (has(self.fieldPath) && self.fieldPath != ”)'
+                      || (has(self.fieldPath) && size(self.fieldPath) > 0)'
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: atomic

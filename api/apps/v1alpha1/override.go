@@ -42,7 +42,7 @@ const (
 const DefaultOverridePriority int32 = 500
 
 // OverrideEntry is one patch.
-// +kubebuilder:validation:XValidation:rule="!(self.type in ['FieldJSONPatch', 'FieldMergePatch']) || (has(self.fieldPath) && self.fieldPath != ”)",message="fieldPath is required for FieldJSONPatch and FieldMergePatch"
+// +kubebuilder:validation:XValidation:rule="!(self.type in ['FieldJSONPatch', 'FieldMergePatch']) || (has(self.fieldPath) && size(self.fieldPath) > 0)",message="fieldPath is required for FieldJSONPatch and FieldMergePatch"
 type OverrideEntry struct {
 	// Name identifies the entry in messages. It need not be unique.
 	// +optional
