@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/atoll-fleet/atoll/internal/scheme"
+	"github.com/atoll-fleet/atoll/internal/store"
 )
 
 // connection holds the flags that every command shares with kubectl.
@@ -51,5 +51,5 @@ func (c *connection) hubClient() (client.WithWatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme.Hub()})
+	return store.Connect(config)
 }

@@ -49,7 +49,7 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(errOut, "error:", err)
+	fmt.Fprintln(errOut, "error:", printable(withRemedy(err).Error()))
 	if _, wrongUsage := errors.AsType[usageError](err); wrongUsage || !started {
 		fmt.Fprintf(errOut, "See '%s --help'.\n", cmd.CommandPath())
 		return 2
@@ -88,5 +88,5 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func (a *app) warnf(format string, args ...any) {
-	fmt.Fprintf(a.errOut, "warning: "+format+"\n", args...)
+	fmt.Fprintln(a.errOut, "warning:", printable(fmt.Sprintf(format, args...)))
 }

@@ -1,0 +1,115 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/change"
+	"github.com/atoll-fleet/atoll/internal/crds"
+)
+
+const establishTimeout = time.Minute
+
+var (
+	namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
+	crdKind       = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+)
+
+// Installation returns what a cluster needs to be a hub.
+func Installation() ([]*unstructured.Unstructured, error) {
+	definitions, err := crds.All()
+	return append(definitions, change.HubNamespace(appsapi.TemplateNamespace)), err
+}
+
+// Install applies an installation, and waits until its kinds can be used.
+func Install(ctx context.Context, hub client.Client, objects []*unstructured.Unstructured) ([]change.Outcome, error) {
+	before := make([]*unstructured.Unstructured, len(objects))
+	err := forEach(objects, func(i int, object *unstructured.Unstructured) (err error) {
+		before[i], err = find(ctx, hub, object)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, live := range before {
+		if live != nil && live.GroupVersionKind() == crdKind && !isAtolls(live) {
+			return nil, fmt.Errorf("the CustomResourceDefinition %s is not Atoll's, so Clusternet seems to be installed here; "+
+				"nothing was changed, as the two cannot share a hub: choose another cluster", live.GetName())
+		}
+	}
+	outcomes := make([]change.Outcome, len(objects))
+	err = forEach(objects, func(i int, object *unstructured.Unstructured) error {
+		ref := change.RefOf(object)
+		after, err := serverApply(ctx, hub, object)
+		if err != nil {
+			return fmt.Errorf("install %s: %w", ref, err)
+		}
+		outcomes[i] = change.Outcome{Ref: ref, Verb: change.Configured}
+		if before[i] == nil {
+			outcomes[i].Verb = change.Created
+		} else if before[i].GetGeneration() == after.GetGeneration() {
+			outcomes[i].Verb = change.Unchanged
+		}
+		if object.GroupVersionKind() != crdKind {
+			return nil
+		}
+		return awaitEstablished(ctx, hub, object)
+	})
+	return slices.DeleteFunc(outcomes, func(o change.Outcome) bool { return o.Verb == "" }), err
+}
+
+// isAtolls tells Atoll's definitions from Clusternet's, which have the same names, however they were installed.
+func isAtolls(crd *unstructured.Unstructured) bool {
+	categories, _, _ := unstructured.NestedStringSlice(crd.Object, "spec", "names", "categories")
+	return slices.Contains(categories, "atoll")
+}
+
+func awaitEstablished(ctx context.Context, hub client.Client, crd *unstructured.Unstructured) error {
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, establishTimeout, true, func(ctx context.Context) (bool, error) {
+		live, err := find(ctx, hub, crd)
+		if live == nil {
+			return false, err
+		}
+		conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
+		return slices.ContainsFunc(conditions, func(item any) bool {
+			condition, _ := item.(map[string]any)
+			return condition["type"] == "Established" && condition["status"] == "True"
+		}), nil
+	})
+	if err != nil {
+		return fmt.Errorf("wait for %[1]s to be established (see 'kubectl describe crd %[1]s'): %[2]w", crd.GetName(), err)
+	}
+	return nil
+}
+
+// find returns the hub's version of an object, or nil.
+func find(ctx context.Context, hub client.Reader, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(like.GroupVersionKind())
+	if err := hub.Get(ctx, client.ObjectKeyFromObject(like), live); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return live, nil
+}
+
+// fieldManager owns what commands write.
+const fieldManager = "atoll-apply"
+
+// serverApply returns the object as the server stored it.
+func serverApply(ctx context.Context, hub client.Client, object *unstructured.Unstructured, options ...client.ApplyOption) (*unstructured.Unstructured, error) {
+	result := object.DeepCopy()
+	options = append(options, client.FieldOwner(fieldManager), client.ForceOwnership)
+	return result, hub.Apply(ctx, client.ApplyConfigurationFromUnstructured(result), options...)
+}
