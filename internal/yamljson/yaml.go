@@ -1,0 +1,62 @@
+package yamljson
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var errLeftOver = errors.New("more follows the end of the document; put a line with --- between documents")
+
+func parseYAML(text []byte) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var document yaml.Node
+	if err := decoder.Decode(&document); err != nil {
+		return nil, err
+	}
+	switch err := decoder.Decode(new(yaml.Node)); {
+	case err == nil:
+		return nil, errLeftOver
+	case !errors.Is(err, io.EOF):
+		return nil, err
+	}
+	return document.Content[0], nil
+}
+
+// Searching for a fault parses the text some twenty times.
+const maxSearchedText = 2 << 20
+
+var (
+	yamlErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	anchorName      = regexp.MustCompile(`^unknown anchor '.*' referenced`)
+)
+
+// locateYAMLFault finds the first line at which text gives err. The parser's own line is
+// only that of the enclosing map or list, which may be far above.
+func locateYAMLFault(text []byte, err error) *Error {
+	// What looks like an alias may be a password that lacks its quotes.
+	message := anchorName.ReplaceAllString(yamlErrorPrefix.ReplaceAllString(err.Error(), ""), "an alias names no anchor; quote a value that starts with *")
+	fault := &Error{1, "invalid YAML: " + message + "; check the indentation and quoting"}
+	if match := yamlErrorPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		fault.Line, _ = strconv.Atoi(match[1]) // the pattern admits only digits
+	}
+	if len(text) > maxSearchedText {
+		return fault
+	}
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(text) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	fault.Line = 1 + sort.Search(len(ends)-1, func(i int) bool {
+		_, partial := parseYAML(text[:ends[i]])
+		return partial != nil && partial.Error() == err.Error()
+	})
+	return fault
+}
