@@ -22,7 +22,7 @@ func WrapTemplate(t *fleet.Template, name string) (*appsapi.Manifest, []*corev1.
 	manifest := &appsapi.Manifest{
 		TypeMeta:   metav1.TypeMeta{APIVersion: appsapi.GroupVersion.String(), Kind: appsapi.KindManifest},
 		ObjectMeta: metav1.ObjectMeta{Namespace: appsapi.TemplateNamespace, Name: name},
-		Template:   appsapi.Template{APIVersion: apiVersion, Kind: t.Ref.Kind, Raw: t.JSON},
+		Template:   appsapi.Template{APIVersion: apiVersion, Kind: t.Ref.Kind, Metadata: appsapi.TemplateMetadata{Name: t.Ref.Name}, Raw: t.JSON},
 	}
 	if !fleet.IsSecret(t.Ref) && len(t.JSON) <= maxPlainTemplate {
 		return manifest, nil, nil

@@ -166,14 +166,26 @@ spec:
               only the object's identity and labels.
             properties:
               apiVersion:
-                minLength: 1
+                pattern: ^([^/]+/)?[^/]+$
                 type: string
               kind:
                 minLength: 1
                 type: string
+              metadata:
+                description: TemplateMetadata is the part of a template's metadata
+                  that the schema requires.
+                properties:
+                  name:
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             required:
             - apiVersion
             - kind
+            - metadata
             type: object
             x-kubernetes-map-type: atomic
             x-kubernetes-preserve-unknown-fields: true

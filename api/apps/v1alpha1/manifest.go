@@ -31,35 +31,41 @@ type Manifest struct {
 	Status Observation `json:"status,omitzero"`
 }
 
-// Template is any Kubernetes object. The schema knows only its type, so the API server
+// Template is any Kubernetes object. The schema knows only its type and name, so the API server
 // neither prunes nor defaults the rest.
 // +kubebuilder:pruning:PreserveUnknownFields
 // +structType=atomic
 type Template struct {
-	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:Pattern=`^([^/]+/)?[^/]+$`
 	APIVersion string `json:"apiVersion"`
 	// +kubebuilder:validation:MinLength=1
-	Kind string `json:"kind"`
+	Kind     string           `json:"kind"`
+	Metadata TemplateMetadata `json:"metadata"`
 	// Raw is the whole object as JSON, apiVersion and kind included.
 	Raw []byte `json:"-"`
+}
+
+// TemplateMetadata is the part of a template's metadata that the schema requires.
+// +kubebuilder:pruning:PreserveUnknownFields
+type TemplateMetadata struct {
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
 }
 
 // MarshalJSON writes Raw.
 func (t Template) MarshalJSON() ([]byte, error) {
 	if t.Raw == nil {
-		return json.Marshal(metav1.TypeMeta{APIVersion: t.APIVersion, Kind: t.Kind})
+		type fields Template
+		return json.Marshal(fields(t))
 	}
 	return t.Raw, nil
 }
 
 // UnmarshalJSON keeps the whole object in Raw.
 func (t *Template) UnmarshalJSON(data []byte) error {
-	var typeMeta metav1.TypeMeta
-	if err := json.Unmarshal(data, &typeMeta); err != nil {
-		return err
-	}
-	*t = Template{APIVersion: typeMeta.APIVersion, Kind: typeMeta.Kind, Raw: bytes.Clone(data)}
-	return nil
+	type fields Template
+	*t = Template{Raw: bytes.Clone(data)}
+	return json.Unmarshal(data, (*fields)(t))
 }
 
 // Observation is the part of a status that every kind has.
