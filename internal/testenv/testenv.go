@@ -11,7 +11,13 @@ import (
 )
 
 // Deadline bounds every wait. It is generous because it only matters when a test is about to fail.
-const Deadline = 2 * time.Minute
+// Set $ATOLL_TEST_DEADLINE, say to 10s, to see failures sooner.
+var Deadline = func() time.Duration {
+	if deadline, err := time.ParseDuration(os.Getenv("ATOLL_TEST_DEADLINE")); err == nil {
+		return deadline
+	}
+	return 2 * time.Minute
+}()
 
 // Root returns the folder that holds go.mod.
 func Root(tb testing.TB) string {

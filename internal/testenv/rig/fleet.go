@@ -1,0 +1,187 @@
+// Package rig gives end-to-end tests and benchmarks the built binary and a running fleet: a hub and three joined members.
+// Tests see only Fleet and Cluster, so they do not depend on what serves the APIs.
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/scheme"
+	"github.com/atoll-fleet/atoll/internal/testenv"
+	"github.com/atoll-fleet/atoll/internal/testenv/kube"
+)
+
+// Server is what tests may do to a cluster from outside its API.
+type Server interface {
+	Stop()
+	Start()
+	// AtollWrites returns every write request that Atoll has sent, oldest first.
+	AtollWrites(testing.TB) []kube.Write
+	// FinalizeNamespaces makes deleted Namespaces and their content go, at least until the test ends.
+	FinalizeNamespaces(testing.TB)
+}
+
+// Cluster is the hub or a member. Its workloads become healthy unless they select the node label NoSuchNode.
+type Cluster struct {
+	Server
+	Name string
+	// Kubeconfig, Config and Client are an administrator's.
+	Kubeconfig string
+	Config     *rest.Config
+	Client     client.WithWatch
+	// Namespace and Region are what a member joins with.
+	Namespace, Region string
+}
+
+func newCluster(tb testing.TB, server Server, name, kubeconfig string, config *rest.Config) *Cluster {
+	tb.Helper()
+	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme.Hub()})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return &Cluster{Server: server, Name: name, Kubeconfig: kubeconfig, Config: config, Client: c, Namespace: clustersapi.NamespacePrefix + name}
+}
+
+// Fleet is shared by all tests of a binary. A test that stops, joins or taints anything must not be parallel,
+// and must leave the fleet as it found it.
+type Fleet struct {
+	Hub *Cluster
+	// Members are those of examples/clusters.yaml.
+	Members []*Cluster
+	// Controllers is the running 'atoll hub'.
+	Controllers *testenv.Process
+}
+
+var (
+	workDir string
+	shared  struct {
+		sync.Mutex
+		fleet  *Fleet
+		broken bool
+	}
+)
+
+// Main runs the tests and then stops the fleet. Call it from TestMain.
+func Main(m *testing.M) int {
+	log.SetLogger(logr.Discard())
+	var err error
+	if workDir, err = os.MkdirTemp("", "atoll-rig-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	code := kube.Main(m)
+	if shared.fleet != nil {
+		shared.fleet.KillHub()
+	}
+	if err := os.RemoveAll(workDir); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	return code
+}
+
+// Shared returns the fleet, which is started on first use. If the test fails, it shows the end of the hub's log.
+func Shared(tb testing.TB) *Fleet {
+	tb.Helper()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.broken {
+		tb.Fatal("the fleet did not start; see the first failure")
+	}
+	if shared.fleet == nil {
+		f := &Fleet{}
+		f.Hub, f.Members = realClusters(tb, "cluster-01", "cluster-02", "cluster-03")
+		shared.fleet, shared.broken = f, true
+		f.Atoll(tb, "install", "--crds-only")
+		f.StartHub(tb)
+		for i, region := range []string{"eu", "us", "us"} {
+			f.Members[i].Region = region
+			f.Join(tb, f.Members[i])
+		}
+		shared.broken = false
+	}
+	tb.Cleanup(func() {
+		if tb.Failed() {
+			tb.Logf("end of the hub's log:\n%s", shared.fleet.Controllers.LogTail())
+		}
+	})
+	return shared.fleet
+}
+
+// Command prepares a run of atoll against the hub.
+func (f *Fleet) Command(args ...string) Command {
+	return Command{Args: args, Kubeconfig: f.Hub.Kubeconfig}
+}
+
+// Atoll runs a command against the hub. It must succeed.
+func (f *Fleet) Atoll(tb testing.TB, args ...string) Result {
+	tb.Helper()
+	return f.Command(args...).Run(tb)
+}
+
+// KillHub ends the controllers without warning. The hub's API stays up.
+func (f *Fleet) KillHub() {
+	if f.Controllers != nil {
+		f.Controllers.Kill()
+	}
+}
+
+// StartHub replaces the controllers with new ones. It does not wait for them to be ready.
+func (f *Fleet) StartHub(tb testing.TB, flags ...string) {
+	tb.Helper()
+	f.KillHub()
+	f.Controllers = f.Command(append([]string{"hub", "--leader-elect=false"}, flags...)...).Start(tb)
+}
+
+// Join adds a member and waits until it is Ready.
+func (f *Fleet) Join(tb testing.TB, member *Cluster) {
+	tb.Helper()
+	args := []string{"join", member.Name, "--member-kubeconfig", member.Kubeconfig}
+	if member.Region != "" {
+		args = append(args, "--label", "region="+member.Region)
+	}
+	if strings.TrimPrefix(member.Namespace, clustersapi.NamespacePrefix) != member.Name {
+		args = append(args, "--cluster-namespace", member.Namespace)
+	}
+	f.Atoll(tb, args...)
+	f.AwaitMember(tb, member, true)
+}
+
+// AwaitMember waits until the member's Ready condition is as given.
+func (f *Fleet) AwaitMember(tb testing.TB, member *Cluster, ready bool) {
+	tb.Helper()
+	testenv.Eventually(tb, func() error {
+		var managed clustersapi.ManagedCluster
+		if err := f.Hub.Client.Get(context.Background(), client.ObjectKey{Namespace: member.Namespace, Name: member.Name}, &managed); err != nil {
+			return err
+		}
+		if meta.IsStatusConditionTrue(managed.Status.Conditions, clustersapi.ConditionReady) != ready {
+			return fmt.Errorf("cluster %s has conditions %v, want Ready=%v", member.Name, managed.Status.Conditions, ready)
+		}
+		return nil
+	})
+}
+
+// Rejoin lets a member leave and join with another namespace or kubeconfig until the test ends, and returns it as it then is.
+func (f *Fleet) Rejoin(tb testing.TB, member *Cluster, change func(*Cluster)) *Cluster {
+	tb.Helper()
+	changed := *member
+	change(&changed)
+	f.Atoll(tb, "leave", member.Name)
+	tb.Cleanup(func() {
+		f.Atoll(tb, "leave", changed.Name)
+		f.Join(tb, member)
+	})
+	f.Join(tb, &changed)
+	return &changed
+}
