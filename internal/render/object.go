@@ -1,0 +1,175 @@
+package render
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/kinds"
+	"github.com/atoll-fleet/atoll/internal/patch"
+)
+
+// outcome is what is kept of a rendering, for all clusters with the same input.
+type outcome struct {
+	object    *Object
+	failures  []Failure
+	warnings  []Warning
+	conflicts []Conflict
+	effective []*Override
+}
+
+// rendering is one template on its way through its overrides.
+type rendering struct {
+	*outcome
+	template *fleet.Template
+	content  map[string]any
+	trace    *patch.Trace
+	// applied holds the entries that wrote something. The trace's authors index it.
+	applied []*entry
+	skipped []Skip
+}
+
+func renderObject(t *fleet.Template, overrides []*Override, cluster fleet.Cluster) *rendering {
+	r := &rendering{outcome: &outcome{}, template: t, content: t.Object, trace: patch.NewTrace(t.Object)}
+	for _, o := range overrides {
+		for _, problem := range o.problems {
+			r.failures = append(r.failures, Failure{o.OverrideID, t.Ref, fmt.Sprintf("%s: %v", o.Describe(), problem)})
+		}
+	}
+	if len(r.failures) > 0 {
+		return r
+	}
+	for _, o := range overrides {
+		for _, e := range o.entries {
+			if err := r.apply(e, cluster); err != nil {
+				r.failures = append(r.failures, r.blame(e, err.Error()))
+				return r
+			}
+		}
+	}
+	r.check()
+	r.encode()
+	r.findConflicts()
+	for author := range r.trace.Standing() {
+		r.effective = append(r.effective, r.applied[author].override)
+	}
+	return r
+}
+
+func (r *rendering) apply(e *entry, cluster fleet.Cluster) error {
+	step, err := e.stepFor(cluster)
+	if err != nil {
+		return err
+	}
+	patched, edits, err := step(r.content, r.template.Ref)
+	if e.Optional && (errors.Is(err, patch.ErrMissing) || errors.Is(err, patch.ErrTestFailed)) {
+		r.skipped = append(r.skipped, Skip{e.origin(), err.Error()})
+		return nil
+	}
+	if err != nil || len(edits) == 0 {
+		return err
+	}
+	content, _ := patched.(map[string]any)
+	if ref, err := fleet.RefOf(content); err != nil || ref != r.template.Ref {
+		return errors.New("an override may not change an object's group, kind, name or namespace; store another template instead")
+	}
+	r.content = content
+	r.trace.Record(len(r.applied), edits)
+	r.applied = append(r.applied, e)
+	return nil
+}
+
+// blame makes the report of a fault of an entry or, given none, of the template.
+func (r *rendering) blame(e *entry, text string) Failure {
+	ref := r.template.Ref
+	if e == nil {
+		return Failure{Object: ref, Message: fmt.Sprintf("template %s: %s", withSource(ref.String(), r.template.Source), text)}
+	}
+	return Failure{e.override.OverrideID, ref, fmt.Sprintf("%s: %s on %s: %s", e.override.Describe(), e, ref, text)}
+}
+
+// authorOf returns the entry that last wrote a field, or nil for the template.
+func (r *rendering) authorOf(path patch.Pointer) *entry {
+	if author, written := r.trace.Author(path); written {
+		return r.applied[author]
+	}
+	return nil
+}
+
+// check looks only at the final object, so a fault that a later override repairs is none.
+func (r *rendering) check() {
+	for _, finding := range kinds.Check(r.content) {
+		path, _ := patch.ParsePointer(finding.Path) // findings have sound paths
+		fault := r.blame(r.authorOf(path), finding.Path+": "+finding.Message)
+		if finding.Unknown && !kinds.IsAtoll(r.template.Ref.Group, r.template.Ref.Kind) {
+			r.warnings = append(r.warnings, Warning(fault))
+		} else {
+			r.failures = append(r.failures, fault)
+		}
+	}
+}
+
+func (r *rendering) encode() {
+	r.object = &Object{Ref: r.template.Ref, Content: r.content, JSON: r.template.JSON}
+	if len(r.applied) == 0 {
+		return
+	}
+	var err error
+	if r.object.JSON, err = json.Marshal(r.content); err == nil && len(r.object.JSON) > patch.MaxBytes {
+		err = patch.ErrTooLarge
+	}
+	if err != nil {
+		r.failures = append(r.failures, r.blame(r.applied[len(r.applied)-1], err.Error()))
+	}
+}
+
+// findConflicts reports each pair of overrides at the deepest fields on which they disagree.
+func (r *rendering) findConflicts() {
+	if len(r.applied) < 2 {
+		return
+	}
+	type pair struct{ loser, winner *Override }
+	latest := map[pair]patch.Pointer{}
+	r.trace.Contests(func(path patch.Pointer, writes []patch.Write) {
+		writes = r.lastWords(writes)
+		for i := range writes {
+			j := r.rival(writes, i)
+			if j < 0 {
+				continue
+			}
+			p := pair{r.overrideOf(writes[min(i, j)]), r.overrideOf(writes[max(i, j)])}
+			if reported, found := latest[p]; !found || !reported.HasPrefix(path) {
+				latest[p] = path
+				r.conflicts = append(r.conflicts, Conflict{p.loser.OverrideID, p.winner.OverrideID, r.template.Ref, path.String()})
+			}
+		}
+	})
+}
+
+func (r *rendering) overrideOf(write patch.Write) *Override { return r.applied[write.Author].override }
+
+// lastWords drops the writes that their own override replaced.
+func (r *rendering) lastWords(writes []patch.Write) []patch.Write {
+	var last []patch.Write
+	for i, write := range writes {
+		if i+1 == len(writes) || r.overrideOf(writes[i+1]) != r.overrideOf(write) {
+			last = append(last, write)
+		} else if !write.Partial && writes[i+1].Partial {
+			last = append(last, write) // most of it still stands
+		}
+	}
+	return last
+}
+
+// rival returns the last write by a peer that disagrees with writes[i], or -1. Naming one rival
+// for each keeps the number of conflicts in proportion to the number of overrides.
+func (r *rendering) rival(writes []patch.Write, i int) int {
+	for j, other := range slices.Backward(writes) {
+		if r.overrideOf(other).isPeerOf(r.overrideOf(writes[i])) && writes[max(i, j)].Contradicts(writes[min(i, j)]) {
+			return j
+		}
+	}
+	return -1
+}

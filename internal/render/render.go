@@ -1,0 +1,161 @@
+// Package render turns templates and overrides into the objects that a cluster gets, and knows the origin
+// of each field. It is pure: the hub and the command line call it alike, so a preview cannot differ from a delivery.
+package render
+
+import (
+	"encoding/binary"
+	"slices"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+)
+
+// Object is a rendered object. Clusters that get the same overrides share one, so nothing may change it.
+type Object struct {
+	Ref     appsapi.ObjectRef
+	Content map[string]any
+	// JSON is Content with its keys sorted.
+	JSON []byte
+}
+
+// Failure is why an object cannot be rendered.
+type Failure struct {
+	// Override is zero when the template itself is at fault.
+	Override fleet.OverrideID
+	Object   appsapi.ObjectRef
+	// Message stands alone, but for the cluster's name. It never holds a Secret's values.
+	Message string
+}
+
+// Warning is a fault that does not stop rendering.
+type Warning Failure
+
+// Conflict is a field to which two overrides of one kind and priority give different values.
+type Conflict struct {
+	Loser, Winner fleet.OverrideID
+	Object        appsapi.ObjectRef
+	Path          string
+}
+
+// Result is what one cluster gets.
+type Result struct {
+	// Objects are in the order of the templates. There are none if there are Failures.
+	Objects   []*Object
+	Failures  []Failure
+	Conflicts []Conflict
+	Warnings  []Warning
+	// Ineffective lists the overrides that reached the cluster and of which nothing is left.
+	// It is empty if there are Failures.
+	Ineffective []fleet.OverrideID
+}
+
+// Renderer renders one set of templates for any number of clusters, and each distinct input only once.
+// It is for one goroutine at a time.
+type Renderer struct {
+	templates []*fleet.Template
+	overrides []*Override
+	// matched holds each override's templates. Like global and local, it holds indices.
+	matched [][]int
+	global  []int
+	local   map[string][]int
+	done    map[input]*outcome
+}
+
+// input identifies a template, the overrides that apply to it, and the values that they substitute.
+type input struct {
+	template  int
+	overrides string
+}
+
+// New keeps the overrides that match a template. Their order does not matter.
+func New(templates []*fleet.Template, overrides []*Override) *Renderer {
+	r := &Renderer{templates: templates, local: map[string][]int{}, done: map[input]*outcome{}}
+	matched := map[*Override][]int{}
+	for _, o := range overrides {
+		var indices []int
+		for i, t := range templates {
+			if o.Matches(t) {
+				indices = append(indices, i)
+			}
+		}
+		if len(indices) > 0 {
+			r.overrides, matched[o] = append(r.overrides, o), indices
+		}
+	}
+	slices.SortFunc(r.overrides, func(a, b *Override) int { return fleet.CompareOverrides(&a.Override, &b.Override) })
+	for i, o := range r.overrides {
+		r.matched = append(r.matched, matched[o])
+		if o.Kind == appsapi.KindLocalization {
+			r.local[o.Namespace] = append(r.local[o.Namespace], i)
+		} else {
+			r.global = append(r.global, i)
+		}
+	}
+	return r
+}
+
+// Overrides returns those that match a template, in the order of their application.
+func (r *Renderer) Overrides() []*Override { return r.overrides }
+
+// Reaching returns those of Overrides that select a cluster.
+func (r *Renderer) Reaching(cluster fleet.Cluster) []*Override {
+	var reaching []*Override
+	for _, i := range r.reaching(cluster) {
+		reaching = append(reaching, r.overrides[i])
+	}
+	return reaching
+}
+
+func (r *Renderer) reaching(cluster fleet.Cluster) []int {
+	var indices []int
+	for _, i := range r.global {
+		if r.overrides[i].Selects(cluster) {
+			indices = append(indices, i)
+		}
+	}
+	return append(indices, r.local[cluster.Namespace]...)
+}
+
+// Render returns what a cluster gets.
+func (r *Renderer) Render(cluster fleet.Cluster) Result {
+	reaching := r.reaching(cluster)
+	overrides, keys := make([][]*Override, len(r.templates)), make([][]byte, len(r.templates))
+	for _, i := range reaching {
+		digest := r.overrides[i].digestFor(cluster)
+		for _, t := range r.matched[i] {
+			overrides[t] = append(overrides[t], r.overrides[i])
+			keys[t] = append(binary.AppendVarint(keys[t], int64(i)), digest...)
+		}
+	}
+
+	result := Result{Objects: make([]*Object, 0, len(r.templates))}
+	effective, said := map[*Override]bool{}, map[string]bool{}
+	for i, t := range r.templates {
+		key := input{i, string(keys[i])}
+		if r.done[key] == nil {
+			r.done[key] = renderObject(t, overrides[i], cluster).outcome
+		}
+		done := r.done[key]
+		result.Objects = append(result.Objects, done.object)
+		result.Conflicts = append(result.Conflicts, done.conflicts...)
+		result.Warnings = append(result.Warnings, done.warnings...)
+		for _, failure := range done.failures {
+			if !said[failure.Message] { // an invalid override fails all of its templates in the same words
+				result.Failures, said[failure.Message] = append(result.Failures, failure), true
+			}
+		}
+		for _, o := range done.effective {
+			effective[o] = true
+		}
+	}
+	if len(result.Failures) > 0 {
+		result.Objects = nil
+		return result
+	}
+	for _, i := range reaching {
+		if o := r.overrides[i]; !effective[o] {
+			result.Ineffective = append(result.Ineffective, o.OverrideID)
+		}
+	}
+	return result
+}
