@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -124,8 +125,11 @@ func show(value any, secret bool) json.RawMessage {
 	if secret {
 		value = Masked
 	}
-	text, _ := json.Marshal(value) // a decoded value can be encoded
-	return text
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // a decoded value can be encoded
+	return bytes.TrimSpace(text.Bytes())
 }
 
 // ChangesTo returns the fields whose values differ in a later rendering of the object, as they are in that one.

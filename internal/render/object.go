@@ -101,8 +101,7 @@ func (r *rendering) authorOf(path patch.Pointer) *entry {
 // check looks only at the final object, so a fault that a later override repairs is none.
 func (r *rendering) check() {
 	for _, finding := range kinds.Check(r.content) {
-		path, _ := patch.ParsePointer(finding.Path) // findings have sound paths
-		fault := r.blame(r.authorOf(path), finding.Path+": "+finding.Message)
+		fault := r.blame(r.authorOf(finding.Steps), finding.Path+" "+finding.Message)
 		if finding.Unknown && !kinds.IsAtoll(r.template.Ref.Group, r.template.Ref.Kind) {
 			r.warnings = append(r.warnings, Warning(fault))
 		} else {

@@ -4,6 +4,7 @@ package render
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -35,6 +36,14 @@ type Conflict struct {
 	Loser, Winner fleet.OverrideID
 	Object        appsapi.ObjectRef
 	Path          string
+}
+
+// Field gives the form used in messages, such as "/spec/replicas of Deployment shop/web".
+func (c Conflict) Field() string { return c.Path + " of " + c.Object.String() }
+
+// DescribeConflict gives the message for two overrides that disagree on some fields.
+func DescribeConflict(loser, winner fleet.OverrideID, fields string) string {
+	return fmt.Sprintf("%s and %s have the same priority and conflict on %s; %s wins by its name, so give them different priorities", loser, winner, fields, winner.Name)
 }
 
 // Result is what one cluster gets.

@@ -1,0 +1,136 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/render"
+)
+
+// subscription is a Subscription with its feeds resolved.
+type subscription struct {
+	ref       appsapi.SubscriptionRef
+	templates []*fleet.Template
+	// selector is nil if every cluster is concerned: for the implied Subscription, and if the selectors are invalid.
+	selector             *place.Selector
+	invalid, unsupported bool
+}
+
+func (s *subscription) note(topic Topic, text string) Note {
+	if s.ref != (appsapi.SubscriptionRef{}) {
+		text = fmt.Sprintf("Subscription %s: %s", s.ref, text)
+	}
+	return Note{Topic: topic, Subscription: s.ref, Message: text}
+}
+
+func (r *run) subscriptions(written []*appsapi.Subscription) []*subscription {
+	if len(written) == 0 && r.options.ImplySubscription && len(r.catalog.All()) > 0 {
+		return []*subscription{r.resolve(appsapi.SubscriptionRef{}, []appsapi.Feed{{Kind: appsapi.AnyKind}})}
+	}
+	var all []*subscription
+	for _, sub := range written {
+		if sub.DeletionTimestamp != nil {
+			continue
+		}
+		s := r.resolve(fleet.RefTo(sub), sub.Spec.Feeds)
+		var err error
+		if s.selector, err = place.NewSelector(&sub.Spec); err != nil {
+			s.invalid = true
+			r.errors.add(s.note(Invalid, err.Error()))
+		}
+		for _, field := range fleet.UnsupportedInSubscription(&sub.Spec) {
+			s.unsupported = s.unsupported || field.Blocks
+			r.warnings.add(s.note(Unsupported, field.Message))
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+func (r *run) resolve(ref appsapi.SubscriptionRef, feeds []appsapi.Feed) *subscription {
+	templates, problems := r.catalog.Resolve(feeds)
+	s := &subscription{ref: ref, templates: templates, invalid: len(problems) > 0}
+	for _, problem := range problems {
+		topic := Invalid
+		if problem.Missing {
+			topic = MissingFeed
+		}
+		r.errors.add(s.note(topic, problem.Message))
+	}
+	return s
+}
+
+func (r *run) judge(s *subscription, cluster fleet.Cluster) place.Verdict {
+	if s.selector == nil {
+		return place.Verdict{Eligible: true}
+	}
+	return s.selector.Judge(cluster, r.options.Placed != nil && r.options.Placed(s.ref, cluster), r.options.Now)
+}
+
+// distribute gives a Subscription's objects to its clusters.
+func (r *run) distribute(s *subscription) {
+	renderer := render.New(s.templates, r.overrides)
+	if s.invalid || s.unsupported {
+		for _, o := range renderer.Overrides() {
+			r.uses[o.OverrideID] = unknown
+		}
+	}
+	if s.unsupported {
+		return
+	}
+	placed := slices.ContainsFunc(r.others, func(other fleet.Cluster) bool { return r.judge(s, other).Eligible })
+	reason := "selects no cluster; check spec.subscribers against the clusters' labels"
+	for i := range r.clusters {
+		c := &r.clusters[i]
+		verdict := r.judge(s, c.Cluster)
+		placed = placed || verdict.Eligible
+		switch {
+		case verdict.Barred != "":
+			reason = fmt.Sprintf("goes to no cluster: %s %s; check spec.clusterTolerations", c.Name, verdict.Barred)
+		case verdict.Eligible && s.invalid:
+			c.Incomplete = true
+		case verdict.Eligible:
+			r.deliver(s, renderer, c)
+		}
+	}
+	if !placed && s.selector != nil {
+		r.warnings.add(s.note(NoEffect, reason))
+	}
+}
+
+func (r *run) deliver(s *subscription, renderer *render.Renderer, c *Cluster) {
+	result := renderer.Render(c.Cluster)
+	failed := len(result.Failures) > 0
+	c.Objects, c.Incomplete = append(c.Objects, result.Objects...), c.Incomplete || failed
+	for _, failure := range result.Failures {
+		note := faultNote(failure)
+		note.Subscription, note.Clusters = s.ref, []string{c.Name}
+		r.errors.add(note)
+	}
+	for _, warning := range result.Warnings {
+		r.warnings.add(faultNote(render.Failure(warning)))
+	}
+	for _, conflict := range result.Conflicts {
+		r.noteConflict(conflict, c.Name)
+	}
+	for _, o := range renderer.Reaching(c.Cluster) {
+		use := effective
+		if failed {
+			use = unknown
+		} else if slices.Contains(result.Ineffective, o.OverrideID) {
+			use = ineffective
+		}
+		r.uses[o.OverrideID] = max(r.uses[o.OverrideID], use)
+	}
+}
+
+func faultNote(fault render.Failure) Note {
+	note := Note{Topic: Rendering, Override: fault.Override, Object: fault.Object, Message: fault.Message}
+	if fault.Override == (fleet.OverrideID{}) {
+		note.Topic = TemplateField
+	}
+	return note
+}
