@@ -13,4 +13,7 @@ var commands = []func(*app) *cobra.Command{
 	// The hub.
 
 	// Members.
+	newJoinCommand,
+	newLeaveCommand,
+	newClustersCommand,
 }

@@ -19,6 +19,13 @@ const (
 // ConditionReady is True while Atoll can deliver to the cluster.
 const ConditionReady = "Ready"
 
+// Reasons of the Ready condition that only a cluster has. It shares Ready, Unreachable, Duplicate and Unsupported with other kinds.
+const (
+	ReasonNoCredential = "NoCredential"
+	ReasonUnauthorized = "Unauthorized"
+	ReasonWrongCluster = "WrongCluster"
+)
+
 // ManagedCluster is a member of the fleet. It lies in a namespace of its own, beside its Localizations and Descriptions.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/store"
+)
+
+func newClustersCommand(a *app) *cobra.Command {
+	var (
+		output   outputFlag
+		selector string
+	)
+	cmd := &cobra.Command{
+		Use:   "clusters",
+		Short: "List the members, and say what is wrong with those that are not ready",
+		Example: `  atoll clusters
+  atoll clusters -l 'env=prod,region in (eu,us)' -o wide`,
+		GroupID: groupRun,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			selected, err := labels.Parse(selector)
+			if err != nil {
+				return usagef("--selector: %w", err)
+			}
+			hub, err := a.hubClient()
+			if err != nil {
+				return err
+			}
+			clusters, err := store.List[*clustersapi.ManagedCluster](cmd.Context(), hub, &clustersapi.ManagedClusterList{}, client.InNamespace(a.namespace))
+			if err != nil {
+				return fmt.Errorf("list clusters: %w", err)
+			}
+			total := len(clusters)
+			// As for a Subscription, the standard labels count before the hub has written them.
+			clusters = slices.DeleteFunc(clusters, func(mc *clustersapi.ManagedCluster) bool {
+				return !selected.Matches(labels.Set(fleet.NewCluster(mc).Labels))
+			})
+			slices.SortFunc(clusters, func(a, b *clustersapi.ManagedCluster) int {
+				return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
+			})
+			return a.printClusters(clusters, total, output)
+		},
+	}
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "list only clusters with these labels")
+	output.addTo(cmd, formatJSON, formatYAML, formatWide, formatName)
+	return cmd
+}
+
+func (a *app) printClusters(clusters []*clustersapi.ManagedCluster, total int, output outputFlag) error {
+	switch {
+	case output.structured():
+		for _, mc := range clusters {
+			mc.SetGroupVersionKind(clustersapi.GroupVersion.WithKind(clustersapi.KindManagedCluster))
+			mc.ManagedFields = nil
+		}
+		return output.print(a.out, map[string]any{"apiVersion": "v1", "kind": "List", "items": append([]*clustersapi.ManagedCluster{}, clusters...)})
+	case output.format == formatName:
+		for _, mc := range clusters {
+			fmt.Fprintln(a.out, mc.Name)
+		}
+	case total == 0:
+		fmt.Fprintln(a.errOut, "No clusters; add one with 'atoll join'.")
+	case len(clusters) == 0:
+		fmt.Fprintln(a.errOut, "No cluster has these labels.")
+	default:
+		if err := printClusterTable(a.out, clusters, output.format == formatWide, time.Now()); err != nil {
+			return err
+		}
+		for _, mc := range clusters {
+			if ready := clusterReadiness(mc); ready.Status != metav1.ConditionTrue {
+				a.warnf("cluster %s: %s", mc.Name, printable(ready.Message))
+			}
+		}
+	}
+	return nil
+}
+
+func printClusterTable(w io.Writer, clusters []*clustersapi.ManagedCluster, wide bool, now time.Time) error {
+	const none = "<none>"
+	headers := []string{"NAME", "NAMESPACE", "STATUS", "KUBERNETES", "AGE", "LABELS"}
+	if wide {
+		headers = append(headers, "TAINTS", "MODE", "SERVER", "ID")
+	}
+	t := newTable(w, headers...)
+	for _, mc := range clusters {
+		cluster := fleet.NewCluster(mc)
+		status := clusterReadiness(mc).Reason
+		if cluster.Evacuating {
+			status += ",Evacuating"
+		}
+		own := maps.Clone(mc.Labels)
+		delete(own, clustersapi.LabelClusterName)
+		delete(own, clustersapi.LabelClusterID)
+		cells := []any{mc.Name, mc.Namespace, status, cmp.Or(mc.Status.KubernetesVersion, none), duration.HumanDuration(now.Sub(mc.CreationTimestamp.Time)), labels.FormatLabels(own)}
+		if wide {
+			var taints []string
+			for _, taint := range mc.Spec.Taints {
+				taints = append(taints, taint.ToString())
+			}
+			cells = append(cells, cmp.Or(strings.Join(taints, ","), none), mc.Spec.SyncMode, cmp.Or(mc.Status.APIServerURL, none), cluster.ID)
+		}
+		t.row(cells...)
+	}
+	return t.flush()
+}
+
+func clusterReadiness(mc *clustersapi.ManagedCluster) metav1.Condition {
+	if ready := meta.FindStatusCondition(mc.Status.Conditions, clustersapi.ConditionReady); ready != nil {
+		return *ready
+	}
+	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: "Unknown", Message: "the hub has not reported on it yet; if this lasts, check that 'atoll hub' runs"}
+}

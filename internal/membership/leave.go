@@ -1,0 +1,207 @@
+package membership
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/store"
+)
+
+const (
+	// forceGrace gives a member that is Ready a chance to delete its workloads before Force goes on.
+	forceGrace   = 10 * time.Second
+	pollInterval = 500 * time.Millisecond
+)
+
+// ErrNotMember means that a hub has no trace of a cluster.
+var ErrNotMember = errors.New("not a member of this hub")
+
+// LeaveRequest describes a cluster to remove.
+type LeaveRequest struct {
+	Name string
+	// Namespace is needed only to choose between clusters of one name.
+	Namespace string
+	// DeleteWorkloads has the hub remove what it delivered first, and waits for that.
+	DeleteWorkloads bool
+	// Force goes on when that removal is not confirmed.
+	Force bool
+	// Timeout bounds the wait. Zero means no bound.
+	Timeout time.Duration
+	// Progress, if set, is told what is awaited whenever that changes.
+	Progress func(awaited []string)
+}
+
+// Left is the outcome of Leave.
+type Left struct {
+	Namespace string
+	// Abandoned names the Subscriptions whose objects stay in the cluster, unmanaged.
+	Abandoned []string
+	// Localizations counts those that were kept in the namespace.
+	Localizations int
+	Warnings      []string
+}
+
+// Leave removes a member. It can be repeated after an interruption.
+func Leave(ctx context.Context, hub client.Client, request LeaveRequest) (*Left, error) {
+	known, err := readRoster(ctx, hub)
+	if err != nil {
+		return nil, err
+	}
+	seats := slices.DeleteFunc(known.seatsOf(request.Name), func(s seat) bool { return request.Namespace != "" && s.namespace != request.Namespace })
+	if len(seats) == 0 {
+		return nil, fmt.Errorf("cluster %q is %w; 'atoll clusters' lists the members", request.Name, ErrNotMember)
+	}
+	if len(seats) > 1 {
+		return nil, ambiguous(request.Name, seats)
+	}
+	s := seats[0]
+	left := &Left{Namespace: s.namespace}
+	switch {
+	case request.DeleteWorkloads && s.cluster == nil:
+		left.Warnings = append(left.Warnings, "the ManagedCluster was already deleted, so no more workloads can be; any that remain keep running")
+	case request.DeleteWorkloads && !s.borrowed:
+		if err := evacuate(ctx, hub, s.cluster, request); err != nil {
+			return nil, err
+		}
+	case s.cluster != nil && fleet.NewCluster(s.cluster).Evacuating:
+		left.Warnings = append(left.Warnings, "the cluster was being evacuated, so some of its workloads may be gone")
+	}
+	if err := remove(ctx, hub, s, left); err != nil {
+		return nil, fmt.Errorf("%w; run the command again to finish", err)
+	}
+	return left, nil
+}
+
+// remove deletes the ManagedCluster first, which stops delivery, and the credential last, by which a second run finds the rest.
+func remove(ctx context.Context, hub client.Client, s seat, left *Left) error {
+	if !s.borrowed {
+		if err := takeStock(ctx, hub, left); err != nil {
+			return err
+		}
+	}
+	if s.cluster != nil {
+		if err := hub.Delete(ctx, s.cluster, client.Preconditions{UID: &s.cluster.UID}); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete the ManagedCluster: %w", err)
+		}
+	}
+	if !s.borrowed {
+		in := client.InNamespace(s.namespace)
+		if err := hub.DeleteAllOf(ctx, &appsapi.Description{}, in); err != nil {
+			return fmt.Errorf("delete the Descriptions: %w", err)
+		}
+		if err := hub.DeleteAllOf(ctx, &corev1.Secret{}, in, client.MatchingLabels{appsapi.LabelPayloadOf: appsapi.KindDescription}); err != nil {
+			return fmt.Errorf("delete the payload Secrets: %w", err)
+		}
+	}
+	if s.credential == nil {
+		return nil
+	}
+	credential, err := ParseCredential(s.credential)
+	if err == nil && !s.twin {
+		err = credential.revoke(ctx)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		account := cmp.Or(identityIn(s.credential).Account, "NAME")
+		left.Warnings = append(left.Warnings, fmt.Sprintf("Atoll's account in the member could not be deleted (%v); %s", err, deleteAccountByHand(account)))
+	}
+	if err := hub.Delete(ctx, s.credential, client.Preconditions{UID: &s.credential.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete the credential: %w", err)
+	}
+	return nil
+}
+
+func takeStock(ctx context.Context, hub client.Reader, left *Left) error {
+	descriptions, err := store.List[*appsapi.Description](ctx, hub, &appsapi.DescriptionList{}, client.InNamespace(left.Namespace))
+	if err != nil {
+		return fmt.Errorf("list the Descriptions: %w", err)
+	}
+	for _, description := range descriptions {
+		left.Abandoned = append(left.Abandoned, description.Spec.Subscription.String())
+	}
+	localizations, err := store.List[*appsapi.Localization](ctx, hub, &appsapi.LocalizationList{}, client.InNamespace(left.Namespace))
+	if err != nil {
+		return fmt.Errorf("list the Localizations: %w", err)
+	}
+	left.Localizations = len(localizations)
+	return nil
+}
+
+// evacuate asks the hub to remove every Subscription from the cluster, and waits until no Description is left.
+func evacuate(ctx context.Context, hub client.Client, cluster *clustersapi.ManagedCluster, request LeaveRequest) error {
+	before := cluster.DeepCopy()
+	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, clustersapi.AnnotationEvacuate, "true")
+	if err := hub.Patch(ctx, cluster, client.MergeFrom(before)); err != nil {
+		return fmt.Errorf("mark the cluster for evacuation: %w", err)
+	}
+	unfinished := func(cause error) error {
+		return fmt.Errorf("%w. The cluster is still a member and its evacuation goes on: run the command again to wait, add --force to leave the rest running, or call it off with 'atoll join'", cause)
+	}
+	var reported []string
+	for start := time.Now(); ; {
+		descriptions, err := store.List[*appsapi.Description](ctx, hub, &appsapi.DescriptionList{}, client.InNamespace(cluster.Namespace))
+		if err == nil {
+			err = hub.Get(ctx, client.ObjectKeyFromObject(cluster), cluster)
+		}
+		if err != nil {
+			return unfinished(fmt.Errorf("read the hub: %w", err))
+		}
+		now := fleet.NewCluster(cluster)
+		if len(descriptions) == 0 {
+			return nil
+		}
+		if !now.Evacuating {
+			return errors.New("the evacuation was called off meanwhile, so the cluster stays a member")
+		}
+		if waiting := awaited(now, descriptions); request.Progress != nil && !slices.Equal(waiting, reported) {
+			reported = waiting
+			request.Progress(waiting)
+		}
+		timedOut := request.Timeout > 0 && time.Since(start) >= request.Timeout
+		if request.Force && (timedOut || now.NotReady != "" || time.Since(start) >= forceGrace) {
+			return nil
+		}
+		if timedOut {
+			return unfinished(fmt.Errorf("the workloads were not all removed within %s", request.Timeout))
+		}
+		select {
+		case <-ctx.Done():
+			return unfinished(errors.New("interrupted"))
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// awaited says, for each Description, what its removal waits for.
+func awaited(cluster fleet.Cluster, descriptions []*appsapi.Description) []string {
+	var lines []string
+	for _, d := range descriptions {
+		cause := "the member has not confirmed the removal yet"
+		switch ready := meta.FindStatusCondition(d.Status.Conditions, appsapi.ConditionReady); {
+		case d.Spec.Suspend:
+			cause = "it is suspended; set its spec.suspend to false"
+		case cluster.NotReady != "":
+			cause = "the cluster is not ready: " + cluster.NotReady
+		case !d.Spec.Remove:
+			cause = "the hub has not marked it for removal yet; if this lasts, see 'atoll status' and check that 'atoll hub' runs"
+		case ready != nil && d.Status.ObservedGeneration == d.Generation:
+			cause = cmp.Or(ready.Message, ready.Reason)
+		}
+		lines = append(lines, fmt.Sprintf("Subscription %s: %s", d.Spec.Subscription, cause))
+	}
+	return lines
+}
