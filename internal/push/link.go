@@ -1,0 +1,209 @@
+package push
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/deliver"
+	"github.com/atoll-fleet/atoll/internal/membership"
+)
+
+// link probes one member, renews its token and runs delivery to it. A new token reaches a running link; any other
+// change of the credential makes a new one.
+type link struct {
+	hub       hubClients
+	namespace string
+	identity  membership.Identity
+	timing    timing
+	log       logr.Logger
+	// reported is raised when finding changes, and wake when stored does.
+	reported, wake signal
+
+	stored  atomic.Pointer[storedToken]
+	finding atomic.Pointer[finding]
+	// member is nil until a probe has shown that the right cluster answers.
+	member atomic.Pointer[deliver.Member]
+
+	// cancel and stopping belong to the supervisor.
+	cancel   context.CancelFunc
+	stopping bool
+	done     chan struct{}
+}
+
+// storedToken is a token and the Secret that it was read from.
+type storedToken struct {
+	membership.Token
+	secret *corev1.Secret
+}
+
+func (l *link) use(secret *corev1.Secret, token membership.Token) {
+	if old := l.stored.Swap(&storedToken{token, secret}); old != nil && old.Token != token {
+		l.wake.raise()
+	}
+}
+
+func (l *link) notify(description string) {
+	if member := l.member.Load(); member != nil {
+		member.Notify(description)
+	}
+}
+
+func (l *link) stop() {
+	l.stopping = true
+	l.cancel()
+}
+
+func (l *link) ended() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (l *link) publish(f finding) {
+	if old := l.finding.Swap(&f); old == nil || *old != f {
+		l.reported.raise()
+	}
+}
+
+func (l *link) run(ctx context.Context) {
+	if err := l.serve(ctx); err != nil {
+		l.publish(finding{
+			reason:  clustersapi.ReasonNoCredential,
+			message: fmt.Sprintf("the Secret %s/%s cannot be used: %v; %s", l.namespace, membership.CredentialName, err, joinAgain(l.identity.ClusterName)),
+		})
+	}
+}
+
+// serve fails only if no client can be made from the credential.
+func (l *link) serve(ctx context.Context) error {
+	config, err := l.identity.Config()
+	if err != nil {
+		return err
+	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return currentToken{next, &l.stored} })
+	prober, err := newProber(config, l.timing.timeout)
+	if err != nil {
+		return err
+	}
+	defer prober.connections.CloseAll()
+	var stopDelivery func()
+	defer func() {
+		if stopDelivery != nil {
+			stopDelivery()
+		}
+	}()
+
+	var failures streak
+	var lastRenewal time.Time
+	for {
+		stored := l.stored.Load()
+		answer, err := prober.probe(ctx)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // the probe failed because the link was stopped
+		}
+		found := diagnose(membership.Credential{Identity: l.identity, Token: stored.Token}, answer, err, time.Now())
+		switch {
+		case found.ready() && stopDelivery == nil:
+			stopDelivery = l.startDelivery(ctx, config)
+		case found.ready() && failures > 0:
+			if member := l.member.Load(); member != nil {
+				member.Resync()
+			}
+		case found.reason == clustersapi.ReasonWrongCluster && stopDelivery != nil:
+			stopDelivery()
+			stopDelivery = nil
+		}
+		if failures.confirms(found) {
+			l.publish(found)
+		}
+		if err != nil && failures == failuresToReport {
+			l.log.Info("Cluster fails its probes", "error", err.Error())
+		}
+		if found.ready() && time.Now().After(stored.RenewAt()) && time.Since(lastRenewal) >= l.timing.renewRetry {
+			lastRenewal = time.Now()
+			if err := l.renew(ctx, prober, stored.secret); err != nil && ctx.Err() == nil {
+				l.log.Error(err, "Cannot renew the token; will retry", "expires", stored.Expires)
+			}
+		}
+
+		pause := l.timing.interval
+		if failures > 0 {
+			pause = min(time.Duration(failures)*l.timing.retry, max(pause/2, l.timing.retry))
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-l.wake:
+		case <-time.After(wait.Jitter(pause, 0.1)):
+		}
+	}
+}
+
+// renew only stores the new token, which comes back through the watch. The old one stays valid,
+// so a crash at any point loses nothing, and the Secret's resource version lets a concurrent join win.
+func (l *link) renew(ctx context.Context, prober *prober, secret *corev1.Secret) error {
+	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
+	defer cancel()
+	token, err := membership.RequestToken(ctx, prober.client, l.identity.Account)
+	if err != nil {
+		return err
+	}
+	secret = secret.DeepCopy()
+	membership.Credential{Identity: l.identity, Token: token}.Store(secret)
+	if err := l.hub.writer.Update(ctx, secret); err != nil {
+		return fmt.Errorf("store the token: %w", err)
+	}
+	l.log.Info("Renewed the token", "expires", token.Expires)
+	return nil
+}
+
+// startDelivery returns a function that stops delivery and waits for its end.
+func (l *link) startDelivery(ctx context.Context, config *rest.Config) func() {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer l.member.Store(nil)
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			member, err := deliver.NewMember(rest.CopyConfig(config), newDescriptions(l.hub, l.namespace), l.log)
+			if err == nil {
+				l.member.Store(member)
+				err = member.Run(ctx)
+			}
+			if ctx.Err() == nil {
+				l.log.Error(err, "Delivery stopped; will start it again")
+			}
+		}, l.timing.interval)
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}
+
+// currentToken signs each request with the newest token, so that renewal restarts no watch.
+type currentToken struct {
+	next   http.RoundTripper
+	stored *atomic.Pointer[storedToken]
+}
+
+func (c currentToken) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("Authorization", "Bearer "+c.stored.Load().Value)
+	return c.next.RoundTrip(request)
+}
+
+// WrappedRoundTripper lets client-go reach the transport, to cancel requests and close connections.
+func (c currentToken) WrappedRoundTripper() http.RoundTripper { return c.next }
