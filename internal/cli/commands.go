@@ -9,8 +9,12 @@ var commands = []func(*app) *cobra.Command{
 	newInstallCommand,
 
 	// Subscriptions.
+	newStatusCommand,
+	newSyncCommand,
+	newPromoteCommand,
 
 	// The hub.
+	newHubCommand,
 
 	// Members.
 	newJoinCommand,

@@ -3,7 +3,6 @@
 package release
 
 import (
-	"encoding/json"
 	"slices"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -99,13 +98,4 @@ func sharedInputs(sub *appsapi.Subscription, templates []*fleet.Template) appsap
 		Templates:              fleet.Hash(digests...),
 		Sync:                   sub.Annotations[appsapi.AnnotationSync],
 	}
-}
-
-// ClusterSyncs returns the sync requests for single clusters, by cluster name.
-func ClusterSyncs(sub *appsapi.Subscription) map[string]string {
-	var requests map[string]string
-	if json.Unmarshal([]byte(sub.Annotations[appsapi.AnnotationSyncClusters]), &requests) != nil {
-		return nil // absent or mangled: nothing is asked for, and the next sync writes it afresh
-	}
-	return requests
 }

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"io"
+	"log/slog"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/hub"
+)
+
+func newHubCommand(a *app) *cobra.Command {
+	var (
+		options     hub.Options
+		leaderElect bool
+		verbosity   int
+	)
+	cmd := &cobra.Command{
+		Use:   "hub",
+		Short: "Run the hub's controllers against the current kubeconfig",
+		Long: `Run the hub's controllers against the current kubeconfig, until interrupted.
+
+Several may run at once: one leads, and another takes over when it stops.
+The hub listens only where a flag says so.`,
+		Example: "  atoll install --crds-only\n  atoll hub",
+		GroupID: groupRun,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := a.restConfig()
+			if err != nil {
+				return err
+			}
+			if !leaderElect {
+				options.LeaderElectionNamespace = ""
+			} else if options.LeaderElectionNamespace == "" {
+				return usagef("--leader-election-namespace is empty; name one, or pass --leader-elect=false")
+			}
+			options.Log = newServerLog(a.errOut, verbosity)
+			return hub.Run(cmd.Context(), config, options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding a Lease; turn this off only if no other hub can be running")
+	flags.StringVar(&options.LeaderElectionNamespace, "leader-election-namespace", appsapi.TemplateNamespace, "the namespace of that Lease")
+	flags.StringVar(&options.HealthAddr, "health-addr", "", "serve /healthz and /readyz at this HOST:PORT")
+	flags.StringVar(&options.MetricsAddr, "metrics-addr", "", "serve /metrics at this HOST:PORT, without authentication")
+	flags.IntVarP(&verbosity, "verbosity", "v", 0, "log more, the higher it is")
+	return cmd
+}
+
+// newServerLog returns the log of a long-running command, and sends the libraries' logs to it.
+func newServerLog(w io.Writer, verbosity int) logr.Logger {
+	log := logr.FromSlogHandler(slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.Level(-verbosity)}))
+	klog.SetLogger(log)
+	ctrllog.SetLogger(log)
+	return log
+}

@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/store"
+)
+
+func newStatusCommand(a *app) *cobra.Command {
+	var (
+		allNamespaces bool
+		output        outputFlag
+		wait          waitFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "status [SUBSCRIPTION]",
+		Short: "Show each cluster's revision, health, replicas, pending overrides and errors",
+		Long: `Show each cluster's revision, health, replicas, pending overrides and errors.
+
+Without a name it shows the Subscriptions in the namespace of -n, and without -n those of all namespaces.
+With --wait it fails as soon as a Subscription cannot become Ready by itself, or when the time is up.`,
+		Example: "  atoll status\n  atoll status shop -n retail --wait --timeout 2m",
+		GroupID: groupDistribute,
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			hub, err := a.hubClient()
+			if err != nil {
+				return err
+			}
+			refs, err := a.namedOrAllSubscriptions(ctx, hub, args, allNamespaces)
+			if err != nil {
+				return err
+			}
+			waitErr := wait.run(ctx, a, hub, refs...)
+			if ctx.Err() != nil {
+				return waitErr
+			}
+			standings, err := readStandings(ctx, hub, refs)
+			switch {
+			case err != nil:
+			case output.structured():
+				err = output.print(a.out, map[string]any{"subscriptions": standings})
+			default:
+				err = a.printStandings(standings)
+			}
+			return cmp.Or(waitErr, err)
+		},
+	}
+	cmd.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "show the Subscriptions of all namespaces, whatever -n says")
+	output.addTo(cmd)
+	wait.addTo(cmd)
+	return cmd
+}
+
+func (a *app) namedOrAllSubscriptions(ctx context.Context, hub client.Reader, args []string, allNamespaces bool) ([]appsapi.SubscriptionRef, error) {
+	if len(args) == 1 {
+		if allNamespaces {
+			return nil, usagef("a name and --all-namespaces exclude each other")
+		}
+		ref := a.subscriptionRef(args[0])
+		_, err := getSubscription(ctx, hub, ref)
+		return []appsapi.SubscriptionRef{ref}, err
+	}
+	namespace := a.namespace
+	if allNamespaces {
+		namespace = metav1.NamespaceAll
+	}
+	subs, err := store.List[*appsapi.Subscription](ctx, hub, &appsapi.SubscriptionList{}, client.InNamespace(namespace))
+	refs := make([]appsapi.SubscriptionRef, len(subs))
+	for i, sub := range subs {
+		refs[i] = fleet.RefTo(sub)
+	}
+	return refs, err
+}
+
+// standing is one Subscription in the output of 'atoll status'.
+type standing struct {
+	appsapi.SubscriptionRef
+	// Ready is false while the status is not Current.
+	Ready bool `json:"ready"`
+	// Current tells whether the hub has seen everything that was written.
+	Current bool   `json:"current"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	appsapi.SubscriptionStatus
+}
+
+// readStandings leaves out the Subscriptions that are gone.
+func readStandings(ctx context.Context, hub client.Reader, refs []appsapi.SubscriptionRef) ([]standing, error) {
+	state, err := store.ReadState(ctx, hub, false)
+	state.Subscriptions = slices.DeleteFunc(state.Subscriptions, func(sub *appsapi.Subscription) bool { return !slices.Contains(refs, fleet.RefTo(sub)) })
+	unobserved := release.Unobserved(state)
+	if apierrors.IsForbidden(err) {
+		// Somebody who may read only Subscriptions can still tell whether the hub has seen their specs.
+		state.Subscriptions, err = readSubscriptions(ctx, hub, refs)
+	}
+	standings := []standing{}
+	for _, sub := range state.Subscriptions {
+		s := standing{SubscriptionRef: fleet.RefTo(sub), SubscriptionStatus: sub.Status}
+		s.Current = !unobserved[s.SubscriptionRef] && sub.Status.ObservedGeneration == sub.Generation
+		s.Reason, s.Message = appsapi.ReasonProgressing, "the hub has not seen the latest change; if this lasts, check that 'atoll hub' is running"
+		if ready := meta.FindStatusCondition(sub.Status.Conditions, appsapi.ConditionReady); ready != nil && s.Current {
+			s.Ready, s.Reason, s.Message = ready.Status == metav1.ConditionTrue, ready.Reason, ready.Message
+		}
+		standings = append(standings, s)
+	}
+	return standings, err
+}
+
+func readSubscriptions(ctx context.Context, hub client.Reader, refs []appsapi.SubscriptionRef) ([]*appsapi.Subscription, error) {
+	var subs []*appsapi.Subscription
+	for _, ref := range refs {
+		sub := &appsapi.Subscription{}
+		if err := hub.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, sub); err == nil {
+			subs = append(subs, sub)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return subs, nil
+}
+
+func (a *app) printStandings(standings []standing) error {
+	if len(standings) == 0 {
+		fmt.Fprintln(a.errOut, "No Subscriptions. Make one with 'atoll subscribe' or 'atoll apply'.")
+	}
+	var errs []error
+	for i, s := range standings {
+		if i > 0 {
+			fmt.Fprintln(a.out)
+		}
+		fmt.Fprintf(a.out, "Subscription %s: %s\n  %s\n", s.SubscriptionRef, s.Reason, printable(s.Message))
+		if unsupported := meta.FindStatusCondition(s.Conditions, appsapi.ConditionUnsupported); unsupported != nil && s.Reason != appsapi.ReasonUnsupported {
+			a.warnf("Subscription %s: %s", s.SubscriptionRef, unsupported.Message)
+		}
+		errs = append(errs, a.printClusterStatuses(&s.SubscriptionStatus))
+	}
+	return errors.Join(errs...)
+}
+
+func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
+	if len(status.Clusters) == 0 {
+		return nil
+	}
+	fmt.Fprintln(a.out)
+	table := newTable(a.out, "CLUSTER", "STATE", "REVISION", "REPLICAS", "PENDING", "MESSAGE")
+	for _, c := range status.Clusters {
+		revision, replicas := "-", "-"
+		if c.Revision > 0 {
+			revision, replicas = fmt.Sprint(c.Revision), fmt.Sprintf("%d/%d", c.ReadyReplicas, c.Replicas)
+		}
+		table.row(c.Name, c.State, revision, replicas, cmp.Or(strings.Join(c.Pending, ", "), "-"), c.Message)
+	}
+	err := table.flush()
+	if status.OmittedClusters > 0 {
+		fmt.Fprintf(a.out, "... and %s; those that need attention are listed first\n", release.Count(status.OmittedClusters, "more cluster"))
+	}
+	return err
+}

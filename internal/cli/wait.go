@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/release"
+)
+
+// waitFlags are --wait and --timeout.
+type waitFlags struct {
+	enabled bool
+	timeout time.Duration
+}
+
+func (w *waitFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&w.enabled, "wait", false, "wait until every cluster is current and healthy")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
+}
+
+func (w *waitFlags) run(ctx context.Context, a *app, hub client.WithWatch, subs ...appsapi.SubscriptionRef) error {
+	if !w.enabled {
+		return nil
+	}
+	return a.waitFor(ctx, hub, subs, w.timeout)
+}
+
+// waitFor shows progress until all the Subscriptions are Ready or gone, one of them stalls, or the time is up.
+func (a *app) waitFor(ctx context.Context, hub client.WithWatch, subs []appsapi.SubscriptionRef, timeout time.Duration) error {
+	if timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	shown := map[appsapi.SubscriptionRef]string{}
+	var unready error // why the wait goes on
+	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, 2*time.Second) {
+		began := time.Now()
+		standings, err := readStandings(ctx, hub, subs)
+		switch {
+		case err == nil:
+			a.showProgress(standings, shown)
+			if i := slices.IndexFunc(standings, standing.stalled); i >= 0 {
+				return standings[i].asError()
+			}
+			i := slices.IndexFunc(standings, func(s standing) bool { return !s.Ready })
+			if i < 0 {
+				return nil
+			}
+			unready = standings[i].asError()
+		case unready == nil:
+			return err
+		case ctx.Err() == nil:
+			unready = err // the hub did answer before, so it may be restarting
+		}
+		select {
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return fmt.Errorf("gave up after %s: %w", timeout, unready)
+			}
+			return fmt.Errorf("stopped waiting: %w", unready)
+		case <-time.After(max(pause, 4*time.Since(began))): // a large hub is asked less often
+		}
+	}
+}
+
+func (s standing) stalled() bool {
+	return s.Current && meta.IsStatusConditionTrue(s.Conditions, appsapi.ConditionStalled)
+}
+
+func (s standing) asError() error {
+	return fmt.Errorf("subscription %s is not Ready (%s): %s", s.SubscriptionRef, s.Reason, s.Message)
+}
+
+// showProgress prints a line for each Subscription that has news.
+func (a *app) showProgress(standings []standing, shown map[appsapi.SubscriptionRef]string) {
+	for _, s := range standings {
+		line := fmt.Sprintf("%s: %d of %s ready", s.SubscriptionRef, s.CompletedReleases, release.Count(s.DesiredReleases, "cluster"))
+		if !s.Current {
+			line = fmt.Sprintf("%s: waiting for the hub", s.SubscriptionRef)
+		} else if !s.Ready && !s.stalled() {
+			line += "; " + s.Message
+		}
+		if shown[s.SubscriptionRef] != line {
+			shown[s.SubscriptionRef] = line
+			fmt.Fprintln(a.errOut, printable(line))
+		}
+	}
+}

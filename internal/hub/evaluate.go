@@ -1,0 +1,129 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/render"
+)
+
+// evaluation is a view, and the plan made from it.
+type evaluation struct {
+	view  *view
+	input *release.Input
+	plan  *release.Plan
+}
+
+// memory is what one pass over a Subscription leaves to the next. Losing it costs time, and nothing else.
+type memory struct {
+	// findings are by release.Subject.RenderKey, so that a cluster is rendered again only when its inputs change.
+	findings map[string]*render.Result
+	// settling is the removal that was first seen at settlingSince.
+	settling      string
+	settlingSince time.Time
+}
+
+func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory) *evaluation {
+	now := time.Now()
+	catalog, origins := r.parsed.catalog(v.manifests)
+	templates, problems := catalog.Resolve(v.subscription.Spec.Feeds)
+	in := &release.Input{Now: now, Descriptions: map[string]*appsapi.Description{}, Revisions: map[int64]*appsapi.Revision{}}
+	for i, head := range templates {
+		if whole, err := r.parsed.template(ctx, origins[head]); err == nil {
+			templates[i] = whole
+		} else if in.Unreadable == "" {
+			in.Unreadable = fmt.Sprintf("nothing changes while %s cannot be read; apply it again: %v", head.Ref, err)
+		}
+	}
+	overrides := make([]*render.Override, 0, len(v.globalizations)+len(v.localizations))
+	for _, g := range v.globalizations {
+		overrides = append(overrides, r.parsed.override(g))
+	}
+	for _, l := range v.localizations {
+		overrides = append(overrides, r.parsed.override(l))
+	}
+	clusters, _ := fleet.Members(v.clusters)
+	in.Subject = release.NewSubject(v.subscription, templates, problems, clusters, overrides)
+	for _, d := range v.descriptions {
+		if d.Name == fleet.DescriptionName(v.ref) {
+			in.Descriptions[d.Namespace] = d
+		}
+	}
+	for _, revision := range v.revisions {
+		in.Revisions[revision.Spec.Number] = revision
+	}
+	in.AwaitedBy = r.heirs(ctx, v, catalog, now).AwaitedBy
+	if now.Sub(m.settlingSince) >= release.SettleTime {
+		in.SettledRemoval = m.settling
+	}
+
+	earlier := m.findings
+	m.findings = make(map[string]*render.Result, len(earlier))
+	in.Findings = func(cluster fleet.Cluster) *render.Result {
+		key := in.RenderKey(cluster)
+		findings := earlier[key]
+		if findings == nil {
+			result := in.Renderer.Render(cluster)
+			result.Objects = nil
+			findings = &result
+		}
+		m.findings[key] = findings
+		return findings
+	}
+	plan := release.Decide(in)
+	if plan.Removal.Settling != m.settling {
+		m.settling, m.settlingSince = plan.Removal.Settling, now
+	}
+	return &evaluation{v, in, plan}
+}
+
+func (r *subscriptions) heirs(ctx context.Context, v *view, catalog *fleet.Catalog, now time.Time) *release.Heirs {
+	others := slices.DeleteFunc(slices.Clone(v.subscriptions), func(sub *appsapi.Subscription) bool { return fleet.RefTo(sub) == v.ref })
+	slices.SortFunc(others, func(a, b *appsapi.Subscription) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	// What cannot be read counts as not delivered, which only keeps an object for longer.
+	delivered := func(sub *appsapi.Subscription, cluster fleet.Cluster) ([]appsapi.ObjectRef, bool) {
+		var d appsapi.Description
+		key := client.ObjectKey{Namespace: cluster.Namespace, Name: fleet.DescriptionName(fleet.RefTo(sub))}
+		if r.cache.Get(ctx, key, &d, client.UnsafeDisableDeepCopy) != nil || d.Spec.Remove {
+			return nil, false
+		}
+		var revision appsapi.Revision
+		key = client.ObjectKey{Namespace: sub.Namespace, Name: fleet.RevisionName(sub.Name, d.Spec.Revision)}
+		if r.cache.Get(ctx, key, &revision, client.UnsafeDisableDeepCopy) != nil {
+			return nil, true
+		}
+		return revision.Spec.Objects, true
+	}
+	return &release.Heirs{Others: others, Catalog: catalog, Delivered: delivered, Now: now}
+}
+
+// recheckIn says how soon the plan can change without any event, or returns 0.
+func (e *evaluation) recheckIn(m *memory) time.Duration {
+	var waits []time.Duration
+	if !e.plan.Recheck.IsZero() {
+		waits = append(waits, time.Until(e.plan.Recheck))
+	}
+	if m.settling != "" && e.input.SettledRemoval != m.settling {
+		waits = append(waits, time.Until(m.settlingSince.Add(release.SettleTime)))
+	}
+	if slices.ContainsFunc(e.plan.Steps, func(step release.Step) bool { return len(step.Retain) > 0 }) {
+		waits = append(waits, time.Second)
+	}
+	if e.input.Unreadable != "" {
+		waits = append(waits, unreadableRetry)
+	}
+	if len(waits) == 0 {
+		return 0
+	}
+	return max(slices.Min(waits), time.Millisecond)
+}

@@ -1,0 +1,73 @@
+package hub
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/condition"
+	"github.com/atoll-fleet/atoll/internal/release"
+)
+
+// writeObservation saves the status that the object now holds, and announces what is new in it.
+func writeObservation(ctx context.Context, c client.Client, recorder events.EventRecorder, object client.Object, before, after appsapi.Observation) error {
+	if err := c.Status().Update(ctx, object); err != nil {
+		return goneIsOvertaken(err)
+	}
+	announce(recorder, object, before, after)
+	awaitCache(ctx, c, []client.Object{object}, nil)
+	return nil
+}
+
+// announce records an Event when an object's Ready condition takes a reason that somebody should know of.
+func announce(recorder events.EventRecorder, object client.Object, before, after appsapi.Observation) {
+	was, is := meta.FindStatusCondition(before.Conditions, appsapi.ConditionReady), meta.FindStatusCondition(after.Conditions, appsapi.ConditionReady)
+	if was != nil && was.Reason == is.Reason {
+		return
+	}
+	switch is.Reason {
+	case appsapi.ReasonReady, appsapi.ReasonProgressing, appsapi.ReasonPending, appsapi.ReasonRemoving, appsapi.ReasonApplyUnfinished:
+		// Every ordinary change passes through these.
+	case appsapi.ReasonSuspended:
+		recorder.Eventf(object, nil, corev1.EventTypeNormal, is.Reason, "Report", "%s", is.Message)
+	default:
+		if is.Status == metav1.ConditionFalse || is.Reason == appsapi.ReasonConflict {
+			recorder.Eventf(object, nil, corev1.EventTypeWarning, is.Reason, "Report", "%s", is.Message)
+		}
+	}
+}
+
+// announceSteps records one Event for each kind of step, however many clusters took it.
+func announceSteps(recorder events.EventRecorder, sub *appsapi.Subscription, revision int64, steps []*release.Step) {
+	var moved, removed, kept []*release.Step
+	for _, step := range steps {
+		switch {
+		case step.Action == release.Move:
+			moved = append(moved, step)
+		case step.Action == release.Remove:
+			removed = append(removed, step)
+		case step.Action == release.Forget && step.Description.Status.KeptObjects > 0:
+			kept = append(kept, step)
+		}
+	}
+	where := func(steps []*release.Step) string {
+		if len(steps) == 1 && steps[0].Cluster.Name != "" {
+			return "cluster " + steps[0].Cluster.Name
+		}
+		return release.Count(len(steps), "cluster")
+	}
+	if len(moved) > 0 {
+		recorder.Eventf(sub, nil, corev1.EventTypeNormal, "Released", "Release", "revision %d released to %s: %s", revision, where(moved), moved[0].Cause)
+	}
+	if len(removed) > 0 {
+		recorder.Eventf(sub, nil, corev1.EventTypeNormal, appsapi.ReasonRemoving, "Remove", "removing from %s", where(removed))
+	}
+	if len(kept) > 0 {
+		recorder.Eventf(sub, nil, corev1.EventTypeNormal, "Kept", "Remove", "%s", condition.Clip(where(kept)+" "+release.Kept(&kept[0].Description.Status)))
+	}
+}

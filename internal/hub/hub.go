@@ -1,0 +1,120 @@
+// Package hub runs the controllers. They read the hub, call the pure packages, and write what those decide.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/scheme"
+	"github.com/atoll-fleet/atoll/internal/store"
+)
+
+const (
+	leaseName     = "atoll-hub"
+	eventReporter = "atoll-hub"
+)
+
+// Options configure a hub.
+type Options struct {
+	// LeaderElectionNamespace holds the Lease. Without one, the caller vouches that no other hub runs.
+	LeaderElectionNamespace string
+	// HealthAddr and MetricsAddr are where to listen. Left empty, nothing listens.
+	HealthAddr, MetricsAddr string
+	Log                     logr.Logger
+}
+
+// Run runs the controllers until the context ends or leadership is lost.
+func Run(ctx context.Context, hub *rest.Config, options Options) error {
+	if err := checkInstalled(ctx, hub); err != nil {
+		return err
+	}
+	mgr, err := newManager(hub, options)
+	if err != nil {
+		return err
+	}
+	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	parsed, ledger := newParsed(mgr.GetAPIReader()), newLedger()
+	err = errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("ping", healthz.Ping),
+		parsed.forgetDeleted(ctx, mgr.GetCache()),
+		addSubscriptions(mgr, parsed, ledger),
+		addOverrides(mgr, parsed, ledger),
+		addManifests(mgr, parsed),
+		addManifestSweeper(mgr),
+		addCharts(mgr),
+		mgr.Add(manager.RunnableFunc(func(context.Context) error {
+			options.Log.Info("the hub is running", "server", hub.Host)
+			return nil
+		})),
+	)
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// checkInstalled fails at once, and clearly, where the manager would retry for minutes.
+func checkInstalled(ctx context.Context, hub *rest.Config) error {
+	c, err := store.Connect(hub)
+	if err != nil {
+		return err
+	}
+	return c.List(ctx, &appsapi.RevisionList{}, client.Limit(1))
+}
+
+func newManager(hub *rest.Config, options Options) (manager.Manager, error) {
+	payloads, err := labels.Parse(appsapi.LabelPayloadOf)
+	if err != nil {
+		return nil, err
+	}
+	mgr, err := manager.New(hub, manager.Options{
+		Scheme: scheme.Hub(),
+		Logger: options.Log,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: payloads}},
+		},
+		Client:                        client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
+		Controller:                    config.Controller{SkipNameValidation: ptr.To(true)}, // a process may run one hub after another
+		LeaderElection:                options.LeaderElectionNamespace != "",
+		LeaderElectionNamespace:       options.LeaderElectionNamespace,
+		LeaderElectionID:              leaseName,
+		LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress:        options.HealthAddr,
+		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddr, "0")},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up the hub: %w", err)
+	}
+	return mgr, nil
+}
+
+// controllerOptions caps the wait between retries. The default of 16 minutes outlasts anybody's patience.
+func controllerOptions(workers int) controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: workers,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second),
+	}
+}

@@ -1,0 +1,160 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/release"
+)
+
+// subscriptions keeps each Subscription's Revisions, Descriptions and status. It is their only
+// writer and makes one pass at a time for a Subscription, so nothing races with its clean-ups.
+type subscriptions struct {
+	client      client.Client
+	cache, live client.Reader
+	events      events.EventRecorder
+	parsed      *parsed
+	ledger      *ledger
+	memories    sync.Map // appsapi.SubscriptionRef to *memory
+}
+
+func (r *subscriptions) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	recheck, err := r.pass(ctx, appsapi.SubscriptionRef{Namespace: request.Namespace, Name: request.Name})
+	return result(ctx, recheck, err)
+}
+
+// result keeps lost races and shutdowns out of the log.
+func result(ctx context.Context, recheck time.Duration, err error) (reconcile.Result, error) {
+	switch {
+	case err == nil:
+		return reconcile.Result{RequeueAfter: recheck}, nil
+	case overtaken(err) || ctx.Err() != nil:
+		return reconcile.Result{RequeueAfter: 25 * time.Millisecond}, nil
+	default:
+		return reconcile.Result{}, err
+	}
+}
+
+func (r *subscriptions) pass(ctx context.Context, ref appsapi.SubscriptionRef) (recheck time.Duration, err error) {
+	v, err := readView(ctx, r.cache, ref)
+	if err != nil {
+		return 0, err
+	}
+	if v.subscription == nil {
+		r.memories.Delete(ref)
+		r.ledger.publish(ref, nil)
+		return 0, r.cleanUpAfter(ctx, v)
+	}
+	stored, _ := r.memories.LoadOrStore(ref, &memory{})
+	m := stored.(*memory)
+	e := r.evaluate(ctx, v, m)
+	defer func() { r.ledger.publish(ref, newReport(e)) }()
+
+	if v.subscription.DeletionTimestamp != nil {
+		if done, err := r.finishDeletion(ctx, v); done || err != nil {
+			return 0, err
+		}
+	} else if err := r.setFinalizer(ctx, v.subscription, controllerutil.AddFinalizer); err != nil {
+		return 0, err
+	}
+
+	var refused map[string]string
+	var actErr error
+	if slices.ContainsFunc(e.plan.Steps, writes) {
+		if refused, actErr = r.act(ctx, e, m); overtaken(actErr) {
+			return 0, actErr
+		}
+		if v, err = readView(ctx, r.cache, ref); err != nil || v.subscription == nil {
+			return 0, err
+		}
+		e = r.evaluate(ctx, v, m)
+	}
+	if err := errors.Join(r.writeStatus(ctx, e, refused), actErr); err != nil {
+		return 0, err
+	}
+	return e.recheckIn(m), r.sweep(ctx, e)
+}
+
+func writes(step release.Step) bool { return step.Action != release.Stay }
+
+// act writes what the cache and then the API server both ask for. Since the reason for a write was
+// seen before the second reading began, that reading holds everything written before the reason.
+func (r *subscriptions) act(ctx context.Context, cached *evaluation, m *memory) (refused map[string]string, err error) {
+	planned := map[string]*release.Step{}
+	var namespaces []string
+	var drops bool
+	for i := range cached.plan.Steps {
+		if step := &cached.plan.Steps[i]; writes(*step) {
+			planned[step.Cluster.Namespace], namespaces, drops = step, append(namespaces, step.Cluster.Namespace), drops || step.Drops
+		}
+	}
+	refuseAll := func(err error) (map[string]string, error) {
+		refused := map[string]string{}
+		for _, namespace := range namespaces {
+			refused[namespace] = err.Error()
+		}
+		return refused, err
+	}
+
+	v, err := freshView(ctx, r.live, cached.view, namespaces, drops)
+	if err != nil {
+		return refuseAll(fmt.Errorf("the hub cannot confirm its inputs: %w", err))
+	}
+	if v.subscription.UID != cached.view.subscription.UID {
+		return nil, errOvertaken
+	}
+	fresh := r.evaluate(ctx, v, m)
+	var steps []*release.Step
+	for i := range fresh.plan.Steps {
+		step := &fresh.plan.Steps[i]
+		if earlier := planned[step.Cluster.Namespace]; earlier != nil && release.SameTrigger(earlier, step) {
+			steps = append(steps, step)
+		}
+	}
+	if len(steps) == 0 {
+		return nil, errOvertaken
+	}
+	if err := checkNotDismantled(ctx, r.live, steps); err != nil {
+		return refuseAll(err)
+	}
+	w := &writer{subscriptions: r, evaluation: fresh}
+	if err := w.prepare(ctx, steps); err != nil {
+		return refuseAll(err)
+	}
+	return w.write(ctx, steps)
+}
+
+// setFinalizer patches, since writing the whole object back could respell the spec and so make every cluster due.
+func (r *subscriptions) setFinalizer(ctx context.Context, sub *appsapi.Subscription, change func(client.Object, string) bool) error {
+	changed := sub.DeepCopy()
+	if !change(changed, appsapi.Finalizer) {
+		return nil
+	}
+	if err := r.client.Patch(ctx, changed, client.MergeFromWithOptions(sub, client.MergeFromWithOptimisticLock{})); err != nil {
+		return goneIsOvertaken(err)
+	}
+	awaitCache(ctx, r.cache, []client.Object{changed}, nil)
+	return nil
+}
+
+func (r *subscriptions) writeStatus(ctx context.Context, e *evaluation, refused map[string]string) error {
+	sub := e.view.subscription
+	status := release.Summarize(e.input, e.plan, refused)
+	if equality.Semantic.DeepEqual(status, sub.Status) {
+		return nil
+	}
+	updated := sub.DeepCopy()
+	updated.Status = status
+	return writeObservation(ctx, r.client, r.events, updated, sub.Status.Observation, status.Observation)
+}

@@ -1,0 +1,84 @@
+package release
+
+import (
+	"slices"
+	"time"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
+)
+
+// retain keeps the objects that leave a Description for another Subscription. The two Descriptions
+// are written one after the other, and without this the member could delete in between.
+func (in *Input) retain(step *Step) {
+	spec := &step.Description.Spec
+	leaving := slices.Clone(spec.Retain)
+	if step.placed() && (step.Action == Remove || step.Action == Move && spec.Inputs.Templates != step.Inputs.Templates) {
+		if revision := in.Revisions[spec.Revision]; revision != nil {
+			leaving = append(leaving, revision.Spec.Objects...)
+		} else {
+			step.Drops = true
+		}
+	}
+	slices.SortFunc(leaving, fleet.CompareRefs)
+	for _, ref := range slices.Compact(leaving) {
+		if step.Action == Move && in.feeds(ref) {
+			continue
+		}
+		step.Drops = true
+		if heir := in.AwaitedBy(step.Cluster, ref); heir != "" {
+			step.Retain, step.RetainedFor = append(step.Retain, ref), heir
+		}
+	}
+}
+
+func (s *Subject) feeds(ref appsapi.ObjectRef) bool {
+	_, found := slices.BinarySearchFunc(s.Templates, ref, func(t *fleet.Template, ref appsapi.ObjectRef) int { return fleet.CompareRefs(t.Ref, ref) })
+	return found
+}
+
+// Heirs answers Input.AwaitedBy.
+type Heirs struct {
+	// Others are the other Subscriptions, sorted.
+	Others  []*appsapi.Subscription
+	Catalog *fleet.Catalog
+	// Delivered returns the objects in a Subscription's Description for a cluster, and whether it is placed there.
+	Delivered func(*appsapi.Subscription, fleet.Cluster) (objects []appsapi.ObjectRef, placed bool)
+	Now       time.Time
+
+	wanting map[appsapi.ObjectRef][]heir
+}
+
+type heir struct {
+	sub      *appsapi.Subscription
+	selector *place.Selector
+}
+
+// AwaitedBy names a Subscription that wants the object in the cluster and has not delivered it yet, or returns "".
+func (h *Heirs) AwaitedBy(cluster fleet.Cluster, ref appsapi.ObjectRef) string {
+	if h.wanting == nil {
+		h.index()
+	}
+	for _, candidate := range h.wanting[ref] {
+		objects, placed := h.Delivered(candidate.sub, cluster)
+		if candidate.selector.Judge(cluster, placed, h.Now).Eligible && !slices.Contains(objects, ref) {
+			return fleet.RefTo(candidate.sub).String()
+		}
+	}
+	return ""
+}
+
+func (h *Heirs) index() {
+	h.wanting = map[appsapi.ObjectRef][]heir{}
+	for _, sub := range h.Others {
+		selector, err := place.NewSelector(&sub.Spec)
+		if err != nil || sub.DeletionTimestamp != nil {
+			continue
+		}
+		templates, _ := h.Catalog.Resolve(sub.Spec.Feeds)
+		for _, t := range templates {
+			h.wanting[t.Ref] = append(h.wanting[t.Ref], heir{sub, selector})
+		}
+	}
+}

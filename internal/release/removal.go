@@ -1,0 +1,58 @@
+package release
+
+import (
+	"time"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+)
+
+// SettleTime is how long the set of deselected clusters must stay the same before they lose a Subscription.
+// 'kubectl label --all' changes clusters one by one, and would otherwise pass for many small removals.
+const SettleTime = 2 * time.Second
+
+// A removal from this many clusters needs no approval, however small the fleet.
+const smallRemoval = 3
+
+// Removal is about the clusters that a change of selectors or labels takes a Subscription off.
+type Removal struct {
+	// Settling is the token of a removal that waits for SettleTime to pass.
+	Settling string
+	// Awaiting is set while it waits for approval.
+	Awaiting *appsapi.AwaitingRemoval
+
+	allowed bool
+	// unrecorded is set until Awaiting is in the status. No new cluster is placed until
+	// then, since it would make the removal look like a smaller part of the whole.
+	unrecorded bool
+}
+
+func (in *Input) guardRemoval(plan *Plan) Removal {
+	sub := in.Subscription
+	if sub.DeletionTimestamp != nil || sub.Spec.ConfirmRemovals != nil && !*sub.Spec.ConfirmRemovals {
+		return Removal{allowed: true}
+	}
+	var placed int
+	var names, uids []string
+	for i := range plan.Steps {
+		step := &plan.Steps[i]
+		if !step.placed() {
+			continue
+		}
+		placed++
+		if !step.Eligible && step.Barred == "" && !step.Cluster.Evacuating {
+			// With UIDs in the token, an old approval does not fit the same removal another day.
+			names, uids = append(names, step.Cluster.Name), append(uids, string(step.Description.UID))
+		}
+	}
+	token, recorded := fleet.Hash(uids...), sub.Status.AwaitingRemoval != nil
+	switch {
+	case len(names) == 0 || placed <= smallRemoval || sub.Annotations[appsapi.AnnotationApprovedRemoval] == token:
+		return Removal{allowed: true}
+	case len(names) > smallRemoval && (2*len(names) > placed || recorded):
+		listed := names[:min(len(names), appsapi.MaxListedClusters)]
+		return Removal{Awaiting: &appsapi.AwaitingRemoval{Token: token, Count: int32(len(names)), Clusters: listed}, unrecorded: !recorded}
+	default:
+		return Removal{Settling: token, allowed: in.SettledRemoval == token}
+	}
+}
