@@ -45,9 +45,14 @@ func (c *converter) convert(root *yaml.Node) (any, []*Error) {
 func (c *converter) fail(node *yaml.Node, format string, args ...any) {
 	// A fault met through an alias was reported at its anchor.
 	if c.alias == nil || c.errs == nil {
-		c.errs = append(c.errs, &Error{node.Line, fmt.Sprintf(format, args...)})
+		c.errs = append(c.errs, &Error{Line: node.Line, Message: fmt.Sprintf(format, args...)})
 	}
 	c.stopped = c.stopped || len(c.errs) >= maxErrors
+}
+
+func (c *converter) exceed(node *yaml.Node, format string, args ...any) {
+	c.errs = append(c.errs, &Error{Line: node.Line, Message: fmt.Sprintf(format, args...), OverLimit: true})
+	c.stopped = true
 }
 
 func (c *converter) value(node *yaml.Node, depth int) any {
@@ -56,8 +61,7 @@ func (c *converter) value(node *yaml.Node, depth int) any {
 	}
 	if c.alias != nil {
 		if c.budget -= nodeWeight + len(node.Value); c.budget < 0 {
-			c.fail(c.alias, "aliases expand to more than %d MiB plus %d times the size of the text; use fewer", aliasAllowance>>20, aliasFactor)
-			c.stopped = true
+			c.exceed(c.alias, "aliases expand to more than %d MiB plus %d times the size of the text; use fewer", aliasAllowance>>20, aliasFactor)
 			return nil
 		}
 	}
@@ -71,8 +75,7 @@ func (c *converter) value(node *yaml.Node, depth int) any {
 		}
 		return c.value(node.Alias, depth)
 	case depth >= MaxDepth:
-		c.fail(node, "nesting is deeper than the limit of %d levels, or an anchor contains itself", MaxDepth)
-		c.stopped = true
+		c.exceed(node, "nesting is deeper than the limit of %d levels, or an anchor contains itself", MaxDepth)
 		return nil
 	case node.Kind == yaml.MappingNode:
 		return c.mapping(node, depth)

@@ -42,9 +42,9 @@ func checkJSON(text []byte) error {
 		case !jsonStart.Match(text):
 			return errNotJSON
 		case isSyntax:
-			return &Error{LineAt(text, len(text)-len(rest)+int(syntax.Offset)-1), "invalid JSON: " + syntax.Error()}
+			return &Error{Line: LineAt(text, len(text)-len(rest)+int(syntax.Offset)-1), Message: "invalid JSON: " + syntax.Error()}
 		default:
-			return &Error{LineAt(text, len(bytes.TrimRight(text, " \t\r\n"))), "the JSON ends before all its brackets are closed; is it cut short?"}
+			return &Error{Line: LineAt(text, len(bytes.TrimRight(text, " \t\r\n"))), Message: "the JSON ends before all its brackets are closed; is it cut short?"}
 		}
 	}
 }

@@ -5,7 +5,11 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
 )
 
 const (
@@ -76,7 +80,7 @@ func suspects(text []byte) []*Error {
 		for _, slip := range slips() {
 			if slip.pattern.Match(line) {
 				if lines[slip.message]++; lines[slip.message] == 1 {
-					found = append(found, &Error{number, slip.message})
+					found = append(found, &Error{Line: number, Message: slip.message})
 				}
 			}
 		}
@@ -96,4 +100,47 @@ func explain(text []byte, fault *Error) []*Error {
 		return found
 	}
 	return append([]*Error{fault}, found...)
+}
+
+var (
+	helmAction     = regexp.MustCompile(`\{\{-?\s*(\.(Values|Release|Chart)\.|include ")`)
+	slashesComment = regexp.MustCompile(`^\S+\s+//(\s|$|[^\x00-\x7F])`)
+)
+
+// Doubts lists the values that are sound YAML but probably not what their author meant.
+func (d *Document) Doubts() []*Error {
+	var found []*Error
+	var visit func(node *yaml.Node)
+	visit = func(node *yaml.Node) {
+		if message := doubt(node); message != "" && len(found) < maxErrors {
+			found = append(found, &Error{Line: d.LineOf(node), Message: message})
+		}
+		for _, child := range node.Content {
+			visit(child)
+		}
+	}
+	visit(d.Node)
+	return found
+}
+
+func doubt(node *yaml.Node) string {
+	if node.Kind != yaml.ScalarNode || node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		return ""
+	}
+	text := node.Value
+	first, _ := utf8.DecodeRuneInString(text)
+	last, _ := utf8.DecodeLastRuneInString(text)
+	switch {
+	case strings.Contains(text, "{{") && !strings.Contains(text, "\n") && helmAction.MatchString(text):
+		return "the value looks like part of an unrendered Helm template; render the chart first, with 'helm template'"
+	case node.Style != 0:
+		return ""
+	case strings.ContainsRune("“”‘„", first) && strings.ContainsRune("“”’", last):
+		return "typographic quotes are not quotes to YAML, so they are part of the value; type straight ones"
+	case strings.ContainsRune(oddSpaces, first) || strings.ContainsRune(oddSpaces, last):
+		return "a non-breaking, full-width or zero-width space is part of the value; remove it, or quote the value"
+	case strings.Contains(text, "//") && slashesComment.MatchString(text):
+		return "// does not start a comment, so it and what follows are part of the value; use #, or quote the value"
+	}
+	return ""
 }

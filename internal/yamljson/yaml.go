@@ -41,7 +41,7 @@ var (
 func locateYAMLFault(text []byte, err error) *Error {
 	// What looks like an alias may be a password that lacks its quotes.
 	message := anchorName.ReplaceAllString(yamlErrorPrefix.ReplaceAllString(err.Error(), ""), "an alias names no anchor; quote a value that starts with *")
-	fault := &Error{1, "invalid YAML: " + message + "; check the indentation and quoting"}
+	fault := &Error{Line: 1, Message: "invalid YAML: " + message + "; check the indentation and quoting"}
 	if match := yamlErrorPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		fault.Line, _ = strconv.Atoi(match[1]) // the pattern admits only digits
 	}

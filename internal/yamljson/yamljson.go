@@ -19,6 +19,8 @@ const MaxDepth = 1000
 type Error struct {
 	Line    int
 	Message string
+	// OverLimit is set when the text is sound, but too deep or too large once its aliases are expanded.
+	OverLimit bool
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
@@ -48,7 +50,7 @@ func Parse(text []byte) (any, error) {
 			return nil, document.Errors[0]
 		}
 		if seen {
-			return nil, &Error{document.Locate(nil), "a second document starts here, but there must be only one"}
+			return nil, &Error{Line: document.Locate(nil), Message: "a second document starts here, but there must be only one"}
 		}
 		value, seen = document.Value, true
 	}

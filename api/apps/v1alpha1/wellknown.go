@@ -33,6 +33,8 @@ const (
 	LabelSubscription = "apps.clusternet.io/subscription"
 	// LabelPayloadOf marks a payload Secret with the kind of its owner.
 	LabelPayloadOf = "apps.clusternet.io/payload-of"
+	// LabelHubNamespace set to "true" marks a Namespace that is for the hub itself, and so is no template.
+	LabelHubNamespace = "apps.clusternet.io/hub-namespace"
 )
 
 // Condition types.
