@@ -4,6 +4,8 @@ import "github.com/spf13/cobra"
 
 var commands = []func(*app) *cobra.Command{
 	// Preview.
+	newRenderCommand,
+	newExplainCommand,
 
 	// Templates and Atoll's kinds.
 	newInstallCommand,

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/kindname"
+	"github.com/atoll-fleet/atoll/internal/preview"
+	"github.com/atoll-fleet/atoll/internal/render"
+	"github.com/atoll-fleet/atoll/internal/spelling"
+)
+
+// explainReport is the output of -o json.
+type explainReport struct {
+	Object  appsapi.ObjectRef `json:"object"`
+	Cluster string            `json:"cluster"`
+	// Subscription, Revision and Pending come only from a hub.
+	Subscription string           `json:"subscription,omitempty"`
+	Revision     int64            `json:"revision,omitempty"`
+	Fields       []explainedField `json:"fields"`
+	Skipped      []render.Skip    `json:"skipped"`
+	Pending      *preview.Pending `json:"pending,omitempty"`
+}
+
+type explainedField struct {
+	render.Field
+	Pending bool `json:"pending,omitempty"`
+}
+
+// objectQuery is an object as the user named it. An empty namespace is any.
+type objectQuery struct{ kind, namespace, name string }
+
+func newExplainCommand(a *app) *cobra.Command {
+	var (
+		input   inputFlags
+		output  outputFlag
+		cluster string
+	)
+	cmd := &cobra.Command{
+		Use:     "explain KIND/NAME --cluster NAME [-f FILE]...",
+		GroupID: groupPreview,
+		Short:   "Show who set each overridden field of an object, and whom that beat",
+		Long: `Show each field of an object that an override touched: its value, who set it, and whom that beat.
+
+With -f or -k only those files are read. Otherwise the answer is about what the hub last
+gave the cluster, followed by what is pending. Secrets' values are masked.`,
+		Example: `  # Why does east run seven replicas?
+  atoll explain deploy/web -n shop --cluster east
+
+  # The same from files, before they are applied
+  atoll explain deploy/web --cluster east -f app/ -f overrides/ -o json`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			query := objectQuery{namespace: a.namespace}
+			if query.kind, query.name, _ = strings.Cut(strings.Join(args, "/"), "/"); query.kind == "" || query.name == "" || strings.Contains(query.name, "/") {
+				return usagef("name the object as KIND/NAME, such as deployment/web, and its namespace with -n")
+			}
+			if err := checkClusterFlag(cluster); err != nil {
+				return err
+			}
+			var report *explainReport
+			if input.given() {
+				report, err = a.explainFiles(&input, query, cluster)
+			} else {
+				report, err = a.explainRunning(cmd.Context(), query, cluster)
+			}
+			if err != nil {
+				return err
+			}
+			if output.structured() {
+				return output.print(a.out, report)
+			}
+			return report.print(a.out)
+		},
+	}
+	input.addTo(cmd)
+	output.addTo(cmd)
+	cmd.Flags().StringVar(&cluster, "cluster", "", "the cluster whose object to explain")
+	_ = cmd.MarkFlagRequired("cluster") // the flag exists
+	return cmd
+}
+
+func (a *app) explainFiles(input *inputFlags, query objectQuery, clusterName string) (*explainReport, error) {
+	set, err := a.load(input)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range set.Warnings {
+		a.warnf("%s", warning)
+	}
+	state := set.State()
+	a.noteStandIn(state, clusterName)
+	cluster, _ := clusterNamed(state, clusterName) // files need not have it
+	ref, err := query.find(refsOf(state.Templates))
+	if err != nil {
+		return nil, fmt.Errorf("the input has %w", err)
+	}
+	if !preview.Gives(state, preview.Options{ImplySubscription: true, Now: time.Now()}, cluster, ref) {
+		a.warnf("no Subscription gives %s to cluster %s; this is what it would get", ref, cluster.Name)
+	}
+	explained, err := preview.Inputs{Template: templateOf(state.Templates, ref), Cluster: cluster, Overrides: state.Overrides}.Explain()
+	if err != nil {
+		return nil, fmt.Errorf("cluster %s: %w", cluster.Name, err)
+	}
+	return a.newExplainReport(ref, cluster.Name, explained, nil), nil
+}
+
+// newExplainReport also warns of the explanation's conflicts and of the unknown fields that overrides brought.
+func (a *app) newExplainReport(ref appsapi.ObjectRef, cluster string, explained *render.Explanation, pending *preview.Pending) *explainReport {
+	for _, conflict := range explained.Conflicts {
+		a.warnf("%s", render.DescribeConflict(conflict.Loser, conflict.Winner, conflict.Field()))
+	}
+	for _, warning := range explained.Warnings {
+		if warning.Override != (fleet.OverrideID{}) {
+			a.warnf("%s", warning.Message)
+		}
+	}
+	report := &explainReport{Object: ref, Cluster: cluster, Fields: []explainedField{}, Skipped: explained.Skipped, Pending: pending}
+	for _, field := range explained.Fields {
+		report.Fields = append(report.Fields, explainedField{field, pending.Touches(field.Path)})
+	}
+	return report
+}
+
+func refsOf(templates []*fleet.Template) []appsapi.ObjectRef {
+	refs := make([]appsapi.ObjectRef, len(templates))
+	for i, t := range templates {
+		refs[i] = t.Ref
+	}
+	return refs
+}
+
+func templateOf(templates []*fleet.Template, ref appsapi.ObjectRef) *fleet.Template {
+	if i := slices.IndexFunc(templates, func(t *fleet.Template) bool { return t.Ref == ref }); i >= 0 {
+		return templates[i]
+	}
+	return nil
+}
+
+// find returns the one object that the query names. Its error continues "... has".
+func (q objectQuery) find(among []appsapi.ObjectRef) (appsapi.ObjectRef, error) {
+	groupKinds := kindname.Resolve(q.kind, among)
+	var found []appsapi.ObjectRef
+	var names []string
+	advice := ""
+	for _, ref := range among {
+		switch {
+		case !slices.Contains(groupKinds, schema.GroupKind{Group: ref.Group, Kind: ref.Kind}):
+		case ref.Name != q.name:
+			names = append(names, ref.Name)
+		case q.namespace != "" && ref.Namespace != "" && ref.Namespace != q.namespace:
+			advice = "there is one in namespace " + ref.Namespace
+		case !slices.Contains(found, ref):
+			found = append(found, ref)
+		}
+	}
+	// As in kubectl, no namespace means the default one; but an object that is only elsewhere is found too.
+	inDefault := slices.DeleteFunc(slices.Clone(found), func(ref appsapi.ObjectRef) bool { return ref.Namespace != metav1.NamespaceDefault })
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(inDefault) == 1:
+		return inDefault[0], nil
+	case len(found) > 1:
+		var choices []string
+		for _, ref := range found {
+			choices = append(choices, strings.TrimSuffix(kindname.Qualified(ref.Group, ref.Kind)+"/"+ref.Name+" -n "+ref.Namespace, " -n "))
+		}
+		return appsapi.ObjectRef{}, errors.New("several such objects; name one of " + strings.Join(choices, ", "))
+	case len(groupKinds) == 0:
+		return appsapi.ObjectRef{}, fmt.Errorf("no template of kind %q", q.kind)
+	default:
+		return appsapi.ObjectRef{}, fmt.Errorf("no %s %s; %s", groupKinds[0].Kind, path.Join(q.namespace, q.name), cmp.Or(advice, spelling.Advice(q.name, names, "check the name")))
+	}
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/content"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/preview"
+	"github.com/atoll-fleet/atoll/internal/store"
+)
+
+// delivery is a Description with the Revision that it was rendered from.
+type delivery struct {
+	description *appsapi.Description
+	revision    *appsapi.Revision
+}
+
+// explainRunning renders again what the cluster's Description records, and compares that with the hub's state.
+func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName string) (*explainReport, error) {
+	hub, err := a.hubClient()
+	if err != nil {
+		return nil, fmt.Errorf("without -f the hub is read, but %w", err)
+	}
+	state, err := store.ReadState(ctx, hub, false)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := clusterNamed(state, clusterName)
+	if err != nil {
+		return nil, err
+	}
+	deliveries, err := a.readDeliveries(ctx, hub, cluster)
+	if err != nil {
+		return nil, err
+	}
+	var delivered []appsapi.ObjectRef
+	for _, d := range deliveries {
+		delivered = append(delivered, d.revision.Spec.Objects...)
+	}
+	ref, err := query.find(delivered)
+	if err != nil {
+		if ref, err := query.find(refsOf(state.Templates)); err == nil {
+			return nil, fmt.Errorf("cluster %s does not run %s; 'atoll status' shows what holds it back, and 'atoll render --cluster %[1]s' what the cluster would get", cluster.Name, ref)
+		}
+		return nil, fmt.Errorf("cluster %s has %w", cluster.Name, err)
+	}
+	d := deliveries[slices.IndexFunc(deliveries, func(d delivery) bool { return slices.Contains(d.revision.Spec.Objects, ref) })]
+
+	running, err := d.inputs(ctx, hub, ref)
+	if err != nil {
+		return nil, fmt.Errorf("read what Subscription %s gave cluster %s: %w", d.description.Spec.Subscription, cluster.Name, err)
+	}
+	explained, err := running.Explain()
+	if err != nil {
+		return nil, err
+	}
+	pending := preview.Withdrawn()
+	placed := func(sub appsapi.SubscriptionRef, _ fleet.Cluster) bool {
+		return slices.ContainsFunc(deliveries, func(d delivery) bool { return d.description.Spec.Subscription == sub })
+	}
+	if preview.Gives(state, preview.Options{Placed: placed, Now: time.Now()}, cluster, ref) {
+		template, err := wholeTemplate(ctx, hub, templateOf(state.Templates, ref), running.Template)
+		if err != nil {
+			return nil, err
+		}
+		pending = preview.Compare(running, preview.Inputs{Template: template, Cluster: cluster, Overrides: state.Overrides}, explained)
+	}
+	if doubt := d.doubt(); doubt != "" {
+		a.warnf("cluster %s may not run this yet: %s; see 'atoll status'", cluster.Name, doubt)
+	}
+	report := a.newExplainReport(ref, cluster.Name, explained, pending)
+	report.Subscription, report.Revision = d.description.Spec.Subscription.String(), d.description.Spec.Revision
+	return report, nil
+}
+
+// readDeliveries returns a cluster's Descriptions, first those that stay and, among these, the oldest,
+// since an object that several of them share is its first owner's.
+func (a *app) readDeliveries(ctx context.Context, hub client.Reader, cluster fleet.Cluster) ([]delivery, error) {
+	descriptions, err := store.List[*appsapi.Description](ctx, hub, &appsapi.DescriptionList{}, client.InNamespace(cluster.Namespace))
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(descriptions, func(a, b *appsapi.Description) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	var staying, leaving []delivery
+	for _, description := range descriptions {
+		sub := description.Spec.Subscription
+		key := client.ObjectKey{Namespace: sub.Namespace, Name: fleet.RevisionName(sub.Name, description.Spec.Revision)}
+		d := delivery{description, &appsapi.Revision{}}
+		switch err := hub.Get(ctx, key, d.revision); {
+		case client.IgnoreNotFound(err) != nil:
+			return nil, err
+		case err != nil:
+			a.warnf("Revision %s is gone, so the objects of Subscription %s cannot be explained; 'atoll sync' makes a new one", key, sub)
+		case description.Spec.Remove:
+			leaving = append(leaving, d)
+		default:
+			staying = append(staying, d)
+		}
+	}
+	return append(staying, leaving...), nil
+}
+
+func (d delivery) inputs(ctx context.Context, hub client.Reader, ref appsapi.ObjectRef) (in preview.Inputs, err error) {
+	text, err := payload.Unpack(d.revision.Spec.Payload, store.SecretReader(ctx, hub, d.revision.Namespace))
+	if err != nil {
+		return in, err
+	}
+	revision, err := content.DecodeRevision(text)
+	if err != nil {
+		return in, err
+	}
+	if text, err = payload.Unpack(d.description.Spec.Sources, store.SecretReader(ctx, hub, d.description.Namespace)); err != nil {
+		return in, err
+	}
+	sources, err := content.DecodeSources(text)
+	if err != nil {
+		return in, err
+	}
+	in = preview.Inputs{Template: templateOf(revision.Templates, ref), Cluster: sources.Cluster, Overrides: append(revision.Globalizations, sources.Localizations...)}
+	if in.Template == nil {
+		return in, fmt.Errorf("%w: Revision %s lists %s but does not hold it", payload.ErrDamaged, d.revision.Name, ref)
+	}
+	return in, nil
+}
+
+// doubt says why the member may not have what its Description holds.
+func (d delivery) doubt() string {
+	status := d.description.Status
+	ready := meta.FindStatusCondition(status.Conditions, appsapi.ConditionReady)
+	switch {
+	case ready == nil || status.ObservedGeneration != d.description.Generation:
+		return "it has not confirmed its last change"
+	case ready.Reason == appsapi.ReasonDeliveryFailed || ready.Reason == appsapi.ReasonSuspended:
+		return ready.Message
+	}
+	return ""
+}
+
+// wholeTemplate returns the template of a head. It reads payloads only if it must.
+func wholeTemplate(ctx context.Context, hub client.Reader, head, running *fleet.Template) (*fleet.Template, error) {
+	switch head.Digest {
+	case running.Digest:
+		return running, nil
+	case fleet.Digest(head.JSON):
+		return head, nil
+	}
+	state, err := store.ReadState(ctx, hub, true)
+	if whole := templateOf(state.Templates, head.Ref); whole != nil || err != nil {
+		return whole, err
+	}
+	return nil, fmt.Errorf("%s was deleted just now; try again", head.Ref)
+}

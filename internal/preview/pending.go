@@ -1,0 +1,87 @@
+package preview
+
+import (
+	"slices"
+	"strings"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/render"
+)
+
+// Inputs is all that decides one object in one cluster.
+type Inputs struct {
+	Template *fleet.Template
+	Cluster  fleet.Cluster
+	// Overrides may include ones that do not apply.
+	Overrides []fleet.Override
+}
+
+// reaching returns the overrides that apply, in order.
+func (in Inputs) reaching() []*render.Override {
+	var compiled []*render.Override
+	for _, override := range in.Overrides {
+		if override.Kind == appsapi.KindGlobalization || override.Namespace == in.Cluster.Namespace {
+			compiled = append(compiled, render.Compile(override))
+		}
+	}
+	return render.New([]*fleet.Template{in.Template}, compiled).Reaching(in.Cluster)
+}
+
+// Explain says how the object comes to be.
+func (in Inputs) Explain() (*render.Explanation, error) {
+	return render.Explain(in.Template, in.reaching(), in.Cluster)
+}
+
+func (in Inputs) applied() []appsapi.AppliedOverride {
+	var applied []appsapi.AppliedOverride
+	for _, o := range in.reaching() {
+		record := o.Applied(in.Cluster)
+		record.Policy = "" // it makes no difference to the object
+		applied = append(applied, record)
+	}
+	return applied
+}
+
+// Pending is how an object that a cluster has would change if the cluster moved now.
+type Pending struct {
+	// Causes names the template and the overrides that changed, as in "Localization scale added".
+	Causes []string `json:"causes"`
+	// Fields are those whose values would change, as they would then be.
+	Fields []render.Field `json:"fields"`
+	// Error says why the change cannot be rendered.
+	Error string `json:"error,omitempty"`
+}
+
+// Withdrawn is what is pending for an object that no Subscription gives its cluster any more.
+func Withdrawn() *Pending {
+	return &Pending{Causes: []string{"no Subscription gives this object to the cluster any more"}, Fields: []render.Field{}}
+}
+
+// Compare returns what is pending, or nil. Explained is the explanation of running.
+func Compare(running, current Inputs, explained *render.Explanation) *Pending {
+	pending := &Pending{Fields: []render.Field{}}
+	if running.Template.Digest != current.Template.Digest {
+		pending.Causes = []string{"the template changed"}
+	}
+	for _, change := range release.Changes(running.applied(), current.applied()) {
+		pending.Causes = append(pending.Causes, change.String())
+	}
+	if len(pending.Causes) == 0 {
+		return nil
+	}
+	if next, err := current.Explain(); err != nil {
+		pending.Error = err.Error()
+	} else {
+		pending.Fields = explained.ChangesTo(next)
+	}
+	return pending
+}
+
+// Touches tells whether the value at a JSON pointer would change. It may be called on nil.
+func (p *Pending) Touches(path string) bool {
+	return p != nil && slices.ContainsFunc(p.Fields, func(field render.Field) bool {
+		return strings.HasPrefix(path+"/", field.Path+"/") || strings.HasPrefix(field.Path, path+"/")
+	})
+}
