@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/push"
 	"github.com/atoll-fleet/atoll/internal/scheme"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -64,6 +65,7 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		addManifests(mgr, parsed),
 		addManifestSweeper(mgr),
 		addCharts(mgr),
+		push.Add(mgr),
 		mgr.Add(manager.RunnableFunc(func(context.Context) error {
 			options.Log.Info("the hub is running", "server", hub.Host)
 			return nil
