@@ -135,7 +135,8 @@ spec:
                 description: Payload holds the rendered objects.
                 properties:
                   data:
-                    description: Data is the encoded content.
+                    description: 'Data is the encoded content. No CEL rule may read
+                      it: the API server would take it for URL-safe base64.'
                     format: byte
                     type: string
                   digest:
@@ -160,9 +161,6 @@ spec:
                 - encoding
                 type: object
                 x-kubernetes-map-type: atomic
-                x-kubernetes-validations:
-                - message: exactly one of data and secrets is required
-                  rule: has(self.data) != has(self.secrets)
               preserveOnDeletion:
                 type: boolean
               remove:
@@ -201,7 +199,8 @@ spec:
                   with which the Revision was rendered.
                 properties:
                   data:
-                    description: Data is the encoded content.
+                    description: 'Data is the encoded content. No CEL rule may read
+                      it: the API server would take it for URL-safe base64.'
                     format: byte
                     type: string
                   digest:
@@ -226,9 +225,6 @@ spec:
                 - encoding
                 type: object
                 x-kubernetes-map-type: atomic
-                x-kubernetes-validations:
-                - message: exactly one of data and secrets is required
-                  rule: has(self.data) != has(self.secrets)
               subscription:
                 description: SubscriptionRef names a Subscription.
                 properties:

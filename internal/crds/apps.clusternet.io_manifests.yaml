@@ -65,7 +65,8 @@ spec:
               too large for the template field.
             properties:
               data:
-                description: Data is the encoded content.
+                description: 'Data is the encoded content. No CEL rule may read it:
+                  the API server would take it for URL-safe base64.'
                 format: byte
                 type: string
               digest:
@@ -90,9 +91,6 @@ spec:
             - encoding
             type: object
             x-kubernetes-map-type: atomic
-            x-kubernetes-validations:
-            - message: exactly one of data and secrets is required
-              rule: has(self.data) != has(self.secrets)
           status:
             description: Observation is the part of a status that every kind has.
             properties:

@@ -86,7 +86,8 @@ spec:
                   whose feed matches one of them.
                 properties:
                   data:
-                    description: Data is the encoded content.
+                    description: 'Data is the encoded content. No CEL rule may read
+                      it: the API server would take it for URL-safe base64.'
                     format: byte
                     type: string
                   digest:
@@ -111,9 +112,6 @@ spec:
                 - encoding
                 type: object
                 x-kubernetes-map-type: atomic
-                x-kubernetes-validations:
-                - message: exactly one of data and secrets is required
-                  rule: has(self.data) != has(self.secrets)
               subscription:
                 description: Subscription is the name of the Subscription, which is
                   in the same namespace.
