@@ -16,11 +16,13 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/atoll-fleet/atoll/internal/deliver/plan"
 )
 
 const (
 	// AccountNamespace holds Atoll's ServiceAccount in a member.
-	AccountNamespace = "atoll-system"
+	AccountNamespace = plan.SystemNamespace
 
 	// A member may grant less.
 	tokenLifetime = 30 * 24 * time.Hour

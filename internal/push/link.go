@@ -111,13 +111,13 @@ func (l *link) serve(ctx context.Context) error {
 		stored := l.stored.Load()
 		answer, err := prober.probe(ctx)
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // the probe failed because the link was stopped
+			return nil
 		}
 		found := diagnose(membership.Credential{Identity: l.identity, Token: stored.Token}, answer, err, time.Now())
 		switch {
 		case found.ready() && stopDelivery == nil:
 			stopDelivery = l.startDelivery(ctx, config)
-		case found.ready() && failures > 0:
+		case found.ready() && failures >= failuresToReport: // not after one slow answer, as it reads everything again
 			if member := l.member.Load(); member != nil {
 				member.Resync()
 			}

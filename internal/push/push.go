@@ -196,7 +196,8 @@ func (s *supervisor) sync(ctx context.Context) error {
 			return nil
 		})
 	}
-	return errors.Join(append(failures, writers.Wait())...)
+	_ = writers.Wait() // the writers record their failures, so that one hides no other
+	return errors.Join(failures...)
 }
 
 func (s *supervisor) relink(ctx context.Context, candidates []candidate) map[string]*link {
