@@ -210,3 +210,8 @@ func resolve(text string) any {
 func startsLikeNumber(text string) bool {
 	return text[0] >= '0' && text[0] <= '9' || text[0] == '-' || text[0] == '+' || text[0] == '.'
 }
+
+// ValueOf returns the value of a node in a Document that has no errors.
+func ValueOf(node *yaml.Node) any {
+	return (&converter{budget: math.MaxInt}).value(node, 0)
+}
