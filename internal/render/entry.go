@@ -11,6 +11,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/kinds"
 	"github.com/atoll-fleet/atoll/internal/patch"
+	"github.com/atoll-fleet/atoll/internal/textedit"
 	"github.com/atoll-fleet/atoll/internal/yamljson"
 )
 
@@ -177,7 +178,7 @@ func fieldStep(fieldPath string, format appsapi.FieldFormat, inner patch.Func) (
 		return nil, fmt.Errorf("fieldPath %w", err)
 	}
 	plain := func(text string, change func(any) (any, error)) (string, error) {
-		return "", fmt.Errorf("%s text cannot be edited yet", format)
+		return textedit.Edit(text, format, change)
 	}
 	return func(object map[string]any, ref appsapi.ObjectRef) (any, []patch.Edit, error) {
 		codec := patch.Codec(plain)
