@@ -47,6 +47,6 @@ func HubNamespace(name string) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "v1",
 		"kind":       "Namespace",
-		"metadata":   map[string]any{"name": name, "labels": map[string]any{"apps.clusternet.io/hub-namespace": "true"}},
+		"metadata":   map[string]any{"name": name, "labels": map[string]any{appsapi.LabelHubNamespace: "true"}},
 	}}
 }

@@ -9,6 +9,13 @@ var commands = []func(*app) *cobra.Command{
 
 	// Templates and Atoll's kinds.
 	newInstallCommand,
+	newApplyCommand,
+	newSubscribeCommand,
+	newGetCommand,
+	newDeleteCommand,
+	newEditCommand,
+	newPatchCommand,
+	newScaleCommand,
 
 	// Subscriptions.
 	newStatusCommand,

@@ -11,7 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
+
+	"github.com/atoll-fleet/atoll/internal/yamljson"
 )
 
 // The values of -o.
@@ -68,7 +69,7 @@ func printJSON(w io.Writer, value any) error {
 
 // printYAML writes a value as its JSON form would read.
 func printYAML(w io.Writer, value any) error {
-	text, err := yaml.Marshal(value)
+	text, err := yamljson.Marshal(value)
 	if err != nil {
 		return err
 	}

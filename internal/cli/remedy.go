@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -22,7 +23,7 @@ func withRemedy(err error) error {
 	switch {
 	case errors.Is(err, store.ErrNotInstalled), noKind != nil && kindname.IsAtollGroup(noKind.GroupKind.Group):
 		return fmt.Errorf("%w; run 'atoll install --crds-only', or choose the hub with --context", store.ErrNotInstalled)
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return err
 	case untrusted:
 		return fmt.Errorf("%w; check the kubeconfig's certificate authority", err)

@@ -22,7 +22,7 @@ var ErrNotInstalled = errors.New("this cluster is not an Atoll hub, as it lacks 
 
 // Connect returns an uncached client that needs no discovery for the kinds that commands use most.
 func Connect(config *rest.Config) (client.WithWatch, error) {
-	httpClient, err := HTTPClient(config)
+	httpClient, err := newHTTPClient(config)
 	if err != nil {
 		return nil, err
 	}
@@ -44,8 +44,8 @@ func Connect(config *rest.Config) (client.WithWatch, error) {
 	return client.NewWithWatch(config, client.Options{Scheme: scheme.Hub(), HTTPClient: httpClient, Mapper: mapper{discovered, known}})
 }
 
-// HTTPClient returns a client whose requests for Atoll's kinds fail with ErrNotInstalled where those are unknown.
-func HTTPClient(config *rest.Config) (*http.Client, error) {
+// newHTTPClient returns a client whose requests for Atoll's kinds fail with ErrNotInstalled where those are unknown.
+func newHTTPClient(config *rest.Config) (*http.Client, error) {
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return installCheck{next} })
 	return rest.HTTPClientFor(config)

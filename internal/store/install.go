@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -90,26 +89,4 @@ func awaitEstablished(ctx context.Context, hub client.Client, crd *unstructured.
 		return fmt.Errorf("wait for %[1]s to be established (see 'kubectl describe crd %[1]s'): %[2]w", crd.GetName(), err)
 	}
 	return nil
-}
-
-// find returns the hub's version of an object, or nil.
-func find(ctx context.Context, hub client.Reader, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(like.GroupVersionKind())
-	if err := hub.Get(ctx, client.ObjectKeyFromObject(like), live); apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return live, nil
-}
-
-// fieldManager owns what commands write.
-const fieldManager = "atoll-apply"
-
-// serverApply returns the object as the server stored it.
-func serverApply(ctx context.Context, hub client.Client, object *unstructured.Unstructured, options ...client.ApplyOption) (*unstructured.Unstructured, error) {
-	result := object.DeepCopy()
-	options = append(options, client.FieldOwner(fieldManager), client.ForceOwnership)
-	return result, hub.Apply(ctx, client.ApplyConfigurationFromUnstructured(result), options...)
 }

@@ -3,17 +3,20 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/kindname"
 	"github.com/atoll-fleet/atoll/internal/payload"
 )
 
@@ -41,61 +44,89 @@ func List[T client.Object](ctx context.Context, hub client.Reader, empty client.
 	}
 }
 
+// Read returns the hub's templates and the objects that users write. It reads no Secret.
+func Read(ctx context.Context, hub client.Reader) (*change.Hub, error) {
+	var manifests []*appsapi.Manifest
+	objects := make([][]*unstructured.Unstructured, len(kindname.Atoll))
+	err := forEach(kindname.Atoll, func(i int, resource kindname.Resource) (err error) {
+		switch resource.Kind {
+		case appsapi.KindRevision, appsapi.KindDescription:
+		case appsapi.KindManifest:
+			manifests, err = listManifests(ctx, hub)
+		default:
+			objects[i], err = listOwn(ctx, hub, resource)
+		}
+		return err
+	})
+	return change.NewHub(manifests, slices.Concat(objects...)), err
+}
+
+// ReadTemplates is like Read, but of Atoll's own objects it returns only the Subscriptions.
+func ReadTemplates(ctx context.Context, hub client.Reader) (*change.Hub, error) {
+	manifests, err := listManifests(ctx, hub)
+	if err != nil {
+		return nil, err
+	}
+	resource, _ := kindname.Own(appsapi.KindSubscription)
+	subscriptions, err := listOwn(ctx, hub, resource)
+	return change.NewHub(manifests, subscriptions), err
+}
+
+// OpenCRDs returns the hub's templates that define kinds.
+func OpenCRDs(ctx context.Context, hub client.Reader, stored *change.Hub) []*fleet.Template {
+	var definitions []*fleet.Template
+	for _, head := range stored.Templates {
+		if head.Ref.Group != crdKind.Group || head.Ref.Kind != crdKind.Kind {
+			continue
+		}
+		// One that cannot be read must not keep an apply from replacing it.
+		if template, err := OpenTemplate(ctx, hub, stored.Holders[head.Ref][0]); err == nil {
+			definitions = append(definitions, template)
+		}
+	}
+	return definitions
+}
+
+func listManifests(ctx context.Context, hub client.Reader) ([]*appsapi.Manifest, error) {
+	return List[*appsapi.Manifest](ctx, hub, &appsapi.ManifestList{}, client.InNamespace(appsapi.TemplateNamespace))
+}
+
+// listOwn returns the objects of one of Atoll's kinds, just as the server has them.
+func listOwn(ctx context.Context, hub client.Reader, resource kindname.Resource, options ...client.ListOption) ([]*unstructured.Unstructured, error) {
+	empty := &unstructured.UnstructuredList{}
+	empty.SetGroupVersionKind(resource.GroupVersion().WithKind(resource.Kind + "List"))
+	return List[*unstructured.Unstructured](ctx, hub, empty, options...)
+}
+
 // ReadState returns all that users wrote on the hub. Unless open is set it reads no Secret, and a template that
 // lies in a payload is only its head. A Manifest that holds no identifiable template is passed over, as the hub does.
 func ReadState(ctx context.Context, hub client.Reader, open bool) (fleet.State, error) {
-	objects, err := readObjects(ctx, hub)
+	stored, err := Read(ctx, hub)
 	if err != nil {
 		return fleet.State{}, err
 	}
-	state := fleet.State{Subscriptions: objects.subscriptions}
-	state.Clusters, _ = fleet.Members(objects.clusters)
-	for _, g := range objects.globalizations {
-		state.Overrides = append(state.Overrides, fleet.FromGlobalization(g))
+	state, err := stored.State()
+	if err != nil || !open {
+		return state, err
 	}
-	for _, l := range objects.localizations {
-		state.Overrides = append(state.Overrides, fleet.FromLocalization(l))
-	}
-	for _, manifest := range objects.manifests {
-		template, err := content.TemplateHead(manifest)
-		if err != nil {
-			continue
-		}
-		if open && manifest.Payload != nil {
-			if template, err = content.OpenTemplate(manifest, SecretReader(ctx, hub, manifest.Namespace)); err != nil {
-				return fleet.State{}, fmt.Errorf("read Manifest %s: %w", manifest.Name, err)
+	err = forEach(state.Templates, func(i int, head *fleet.Template) (err error) {
+		for _, manifest := range stored.Holders[head.Ref] {
+			if manifest.Payload != nil && manifest.Payload.Digest == head.Digest {
+				state.Templates[i], err = OpenTemplate(ctx, hub, manifest)
 			}
 		}
-		state.Templates = append(state.Templates, template)
-	}
-	return state, nil
-}
-
-type objects struct {
-	manifests      []*appsapi.Manifest
-	subscriptions  []*appsapi.Subscription
-	globalizations []*appsapi.Globalization
-	localizations  []*appsapi.Localization
-	clusters       []*clustersapi.ManagedCluster
-}
-
-func readObjects(ctx context.Context, hub client.Reader) (objects, error) {
-	var o objects
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(listInto(ctx, hub, &o.manifests, &appsapi.ManifestList{}, client.InNamespace(appsapi.TemplateNamespace)))
-	group.Go(listInto(ctx, hub, &o.subscriptions, &appsapi.SubscriptionList{}))
-	group.Go(listInto(ctx, hub, &o.globalizations, &appsapi.GlobalizationList{}))
-	group.Go(listInto(ctx, hub, &o.localizations, &appsapi.LocalizationList{}))
-	group.Go(listInto(ctx, hub, &o.clusters, &clustersapi.ManagedClusterList{}))
-	err := group.Wait()
-	return o, err
-}
-
-func listInto[T client.Object](ctx context.Context, hub client.Reader, into *[]T, empty client.ObjectList, options ...client.ListOption) func() error {
-	return func() (err error) {
-		*into, err = List[T](ctx, hub, empty, options...)
 		return err
+	})
+	return state, err
+}
+
+// OpenTemplate returns a Manifest's whole template.
+func OpenTemplate(ctx context.Context, hub client.Reader, manifest *appsapi.Manifest) (*fleet.Template, error) {
+	template, err := content.OpenTemplate(manifest, SecretReader(ctx, hub, manifest.Namespace))
+	if err != nil {
+		return nil, fmt.Errorf("read Manifest %s: %w", manifest.Name, err)
 	}
+	return template, nil
 }
 
 // SecretReader reads the payload Secrets of one namespace.

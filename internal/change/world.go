@@ -1,0 +1,106 @@
+package change
+
+import (
+	"maps"
+	"slices"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/render"
+)
+
+// world is the hub before or after a change.
+type world struct {
+	fleet.State
+	catalog   *fleet.Catalog
+	overrides []*render.Override
+	subjects  map[appsapi.SubscriptionRef]*subject
+}
+
+// subject is a Subscription with the templates and clusters that it has in one world.
+type subject struct {
+	*appsapi.Subscription
+	templates []*fleet.Template
+	problems  []fleet.FeedProblem
+	// selector is nil, and invalid says why, when the subscribers or tolerations cannot be used.
+	selector *place.Selector
+	invalid  error
+	selected []fleet.Cluster
+}
+
+func newWorld(state fleet.State) *world {
+	w := &world{State: state, catalog: fleet.NewCatalog(state.Templates), subjects: map[appsapi.SubscriptionRef]*subject{}}
+	for _, override := range state.Overrides {
+		w.overrides = append(w.overrides, render.Compile(override))
+	}
+	for _, sub := range state.Subscriptions {
+		s := &subject{Subscription: sub}
+		s.templates, s.problems = w.catalog.Resolve(sub.Spec.Feeds)
+		if s.selector, s.invalid = place.NewSelector(&sub.Spec); s.invalid == nil {
+			s.selected = slices.DeleteFunc(slices.Clone(state.Clusters), func(c fleet.Cluster) bool { return !s.selector.Selects(c) })
+		}
+		w.subjects[fleet.RefTo(sub)] = s
+	}
+	return w
+}
+
+// stateAfter merges steps into the hub's state.
+func stateAfter(hub *Hub, steps []*Step) (fleet.State, error) {
+	objects := maps.Clone(hub.Objects)
+	sources := map[appsapi.ObjectRef]string{}
+	replaced := map[appsapi.ObjectRef]bool{}
+	var templates []*fleet.Template
+	for _, step := range steps {
+		switch {
+		case !step.Own:
+			replaced[step.Ref] = true
+			if step.Template != nil {
+				templates = append(templates, step.Template)
+			}
+		case step.Result != nil:
+			objects[step.Ref], sources[step.Ref] = step.Result, step.Source
+		default:
+			delete(objects, step.Ref)
+		}
+	}
+	for _, template := range hub.Templates {
+		if !replaced[template.Ref] {
+			templates = append(templates, template)
+		}
+	}
+	state, err := stateOf(templates, objects)
+	for i, override := range state.Overrides {
+		state.Overrides[i].Source = sources[overrideObject(override.OverrideID)]
+	}
+	return state, err
+}
+
+// reached adds the Subscriptions that the steps' objects, as this world has them, take part in.
+func (w *world) reached(steps []*Step, into map[appsapi.SubscriptionRef]bool) {
+	templates, own := map[appsapi.ObjectRef]bool{}, map[appsapi.ObjectRef]bool{}
+	for _, step := range steps {
+		if step.Own {
+			own[step.Ref] = true
+		} else {
+			templates[step.Ref] = true
+		}
+	}
+	overrides := slices.DeleteFunc(slices.Clone(w.overrides), func(o *render.Override) bool { return !own[overrideObject(o.OverrideID)] })
+	for ref, s := range w.subjects {
+		if into[ref] {
+			continue
+		}
+		renderer := render.New(s.templates, overrides)
+		if own[SubscriptionObject(ref)] ||
+			slices.ContainsFunc(s.templates, func(t *fleet.Template) bool { return templates[t.Ref] }) ||
+			slices.ContainsFunc(s.selected, func(c fleet.Cluster) bool { return own[clusterObject(c)] || len(renderer.Reaching(c)) > 0 }) {
+			into[ref] = true
+		}
+	}
+}
+
+func clusterObject(c fleet.Cluster) appsapi.ObjectRef {
+	return appsapi.ObjectRef{Group: clustersapi.GroupVersion.Group, Kind: clustersapi.KindManagedCluster, Namespace: c.Namespace, Name: c.Name}
+}
