@@ -19,9 +19,7 @@ import (
 func Fingerprint(live *unstructured.Unstructured, rendered map[string]any, except []string) string {
 	var excepted [][]string
 	for _, pointer := range except {
-		if pointer != "" {
-			excepted = append(excepted, livePath(rendered, live.Object, tokens(pointer)))
-		}
+		excepted = append(excepted, livePath(rendered, live.Object, tokens(pointer)))
 	}
 	var fields []string
 	ownedFields(live).Iterate(func(field fieldpath.Path) {

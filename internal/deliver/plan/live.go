@@ -79,9 +79,6 @@ func Observe(ref appsapi.ObjectRef, object *unstructured.Unstructured, replicasP
 
 // ReplicasOf returns the count under pointer, or nil.
 func ReplicasOf(content map[string]any, pointer string) *int64 {
-	if pointer == "" {
-		return nil
-	}
 	value, _ := lookup(content, tokens(pointer))
 	if count, ok := value.(int64); ok {
 		return &count

@@ -4,15 +4,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/atoll-fleet/atoll/internal/patch"
 )
 
-var unescapeToken = strings.NewReplacer("~1", "/", "~0", "~")
-
-// tokens splits a JSON pointer.
+// tokens splits a JSON pointer. A malformed one is given a path that no object has.
 func tokens(pointer string) []string {
-	path := strings.Split(pointer, "/")[1:]
-	for i := range path {
-		path[i] = unescapeToken.Replace(path[i])
+	path, err := patch.ParsePointer(pointer)
+	if err != nil || len(path) == 0 {
+		return []string{pointer}
 	}
 	return path
 }

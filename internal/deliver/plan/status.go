@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 )
 
@@ -40,8 +39,6 @@ const (
 	ReasonRejected    = "Rejected"
 	ReasonError       = "Error"
 )
-
-const maxMessage = 1024
 
 // Outcome is the result for one object. A Ready one has a message only if there is something to point out.
 type Outcome struct {
@@ -90,7 +87,6 @@ func (r Report) Removed(spec appsapi.DescriptionSpec) bool {
 // Status turns a report into the Description's next status.
 func Status(d *appsapi.Description, previous appsapi.DescriptionStatus, report Report, now time.Time) appsapi.DescriptionStatus {
 	status := *previous.DeepCopy()
-	status.ObservedGeneration = d.Generation
 	if report.Drift != nil {
 		status.LastDrift = report.Drift
 	}
@@ -101,14 +97,8 @@ func Status(d *appsapi.Description, previous appsapi.DescriptionStatus, report R
 		count(&status, report, unready)
 	}
 	reason, message := verdict(d.Spec, report, unready)
-	condition := metav1.Condition{
-		Type: appsapi.ConditionReady, Status: metav1.ConditionFalse, Reason: reason, Message: shorten(message),
-		ObservedGeneration: d.Generation, LastTransitionTime: metav1.NewTime(now).Rfc3339Copy(),
-	}
-	if reason == appsapi.ReasonReady {
-		condition.Status = metav1.ConditionTrue
-	}
-	meta.SetStatusCondition(&status.Conditions, condition)
+	ready := condition.New(appsapi.ConditionReady, reason == appsapi.ReasonReady, reason, message)
+	status.Observation = condition.Observe(previous.Observation, d.Generation, now, ready)
 	return status
 }
 
@@ -125,7 +115,7 @@ func count(status *appsapi.DescriptionStatus, report Report, unready []Outcome) 
 	status.Kept, status.KeptObjects = report.Kept[:min(len(report.Kept), appsapi.MaxListedObjects)], clamp(int64(len(report.Kept)))
 	status.Unready = nil
 	for _, outcome := range unready[:min(len(unready), appsapi.MaxListedObjects)] {
-		status.Unready = append(status.Unready, appsapi.ObjectStatus{ObjectRef: outcome.Ref, Reason: outcome.Reason, Message: shorten(outcome.Message)})
+		status.Unready = append(status.Unready, appsapi.ObjectStatus{ObjectRef: outcome.Ref, Reason: outcome.Reason, Message: condition.Clip(outcome.Message)})
 	}
 }
 
@@ -169,13 +159,6 @@ func andMore(n int) string {
 		return ""
 	}
 	return fmt.Sprintf(" (and %d more)", n)
-}
-
-func shorten(message string) string {
-	if len(message) <= maxMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessage], "") + "..."
 }
 
 func clamp(n int64) int32 { return int32(max(0, min(n, math.MaxInt32))) }
