@@ -113,7 +113,10 @@ func (m *Member) reconcile(ctx context.Context, name string) (retryAt time.Time,
 	} else if report.Err == nil {
 		m.releaseWatches(name, p.watchers)
 	}
-	if ctx.Err() != nil || p.superseded.Load() {
+	if err := ctx.Err(); err != nil {
+		return retryAt, err
+	}
+	if p.superseded.Load() {
 		return time.Now(), nil
 	}
 	if err := m.report(ctx, a, d, report); err != nil {

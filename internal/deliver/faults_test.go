@@ -109,22 +109,22 @@ func TestEveryWriteCanFail(t *testing.T) {
 	}
 }
 
-func (w *world) inventorySecret(name string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %s}}`, inventoryName(w.subscription(name).String()), plan.SystemNamespace)
+func (w *world) inventorySecret() string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %s}}`, inventoryName(w.subscription("app").String()), plan.SystemNamespace)
 }
 
 func TestNewerInventoryIsNeverOverwritten(t *testing.T) {
 	w := newWorld(t)
 	config := configMap("a", "1")
 	w.deliver("app", ready, w.feed(config))
-	w.patch(w.inventorySecret("app"), `{"stringData":{"format":"2"}}`)
-	version := w.field(w.inventorySecret("app"), "metadata.resourceVersion")
+	w.patch(w.inventorySecret(), `{"stringData":{"format":"2"}}`)
+	version := w.field(w.inventorySecret(), "metadata.resourceVersion")
 	w.set("app", w.feed(configMap("a", "2")))
 	w.await("app", failed, "upgrade Atoll")
 	w.set("app", remove)
 	w.await("app", appsapi.ReasonRemoving, "upgrade Atoll")
 	w.wantSettled("app")
-	w.want(w.inventorySecret("app"), "metadata.resourceVersion", version)
+	w.want(w.inventorySecret(), "metadata.resourceVersion", version)
 	w.want(config, "data.key", 1)
 }
 
@@ -139,7 +139,7 @@ func TestLostInventory(t *testing.T) {
 					w.stop()
 					defer w.start()
 				}
-				w.delete(w.inventorySecret("app"))
+				w.delete(w.inventorySecret())
 				w.set("app", change)
 			}
 			w.deliver("app", failed, w.feed(ours, stranger))

@@ -19,8 +19,8 @@ import (
 
 // An inventory is a Secret because the digest of a Secret would give away a guessable value.
 const (
-	inventoryType  corev1.SecretType = "apps.clusternet.io/inventory"
-	labelInventory                   = "apps.clusternet.io/inventory"
+	inventoryType  = corev1.SecretType("apps.clusternet.io/inventory")
+	labelInventory = "apps.clusternet.io/inventory"
 )
 
 func inventoryName(owner string) string { return "atoll-inventory-" + fleet.Hash(owner) }
