@@ -98,8 +98,11 @@ func newManager(hub *rest.Config, options Options) (manager.Manager, error) {
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: payloads}},
 		},
-		Client:                        client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
-		Controller:                    config.Controller{SkipNameValidation: ptr.To(true)}, // a process may run one hub after another
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
+		Controller: config.Controller{
+			SkipNameValidation: ptr.To(true),     // a process may run one hub after another
+			Logger:             options.Log.V(1), // errors still show, and two dozen lines of start-up do not
+		},
 		LeaderElection:                options.LeaderElectionNamespace != "",
 		LeaderElectionNamespace:       options.LeaderElectionNamespace,
 		LeaderElectionID:              leaseName,
