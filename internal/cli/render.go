@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -223,18 +221,18 @@ func newRenderReport(result *preview.Preview, warnings []string) renderReport {
 	return report
 }
 
-func printRendered(w io.Writer, clusters []preview.Cluster) error {
-	out, encoded := bufio.NewWriterSize(w, 64<<10), yamlCache{}
+func printRendered(w io.Writer, clusters []preview.Cluster) (err error) {
+	var text []byte
+	encoded := yamlCache{}
 	for _, cluster := range clusters {
-		text, err := encoded.documents(nil, cluster)
-		if err != nil {
+		if text, err = encoded.documents(text[:0], cluster); err != nil {
 			return err
 		}
-		if _, err := out.Write(text); err != nil {
+		if _, err := w.Write(text); err != nil {
 			return err
 		}
 	}
-	return out.Flush()
+	return nil
 }
 
 // yamlCache encodes an object once, however many clusters share it.
@@ -246,7 +244,7 @@ func (c yamlCache) documents(text []byte, cluster preview.Cluster) ([]byte, erro
 	if cluster.Incomplete {
 		header += " (incomplete: an error kept some of its objects out)"
 	}
-	parts := [][]byte{text}
+	header += "\n"
 	for _, object := range cluster.Objects {
 		if c[object] == nil {
 			encoded, err := yamljson.Marshal(object.Content)
@@ -255,7 +253,7 @@ func (c yamlCache) documents(text []byte, cluster preview.Cluster) ([]byte, erro
 			}
 			c[object] = encoded
 		}
-		parts = append(parts, []byte(header+"\n"), c[object])
+		text = append(append(text, header...), c[object]...)
 	}
-	return slices.Concat(parts...), nil
+	return text, nil
 }

@@ -58,9 +58,7 @@ func Render(state fleet.State, options Options) *Preview {
 	}
 	for i := range r.clusters {
 		c := &r.clusters[i]
-		slices.SortFunc(c.Objects, func(a, b *render.Object) int {
-			return cmp.Or(cmp.Compare(stage(a.Ref), stage(b.Ref)), fleet.CompareRefs(a.Ref, b.Ref))
-		})
+		slices.SortFunc(c.Objects, func(a, b *render.Object) int { return applyOrder(a.Ref, b.Ref) })
 		// Overrides match templates and not Subscriptions, so all Subscriptions render an object alike.
 		c.Objects = slices.CompactFunc(c.Objects, func(a, b *render.Object) bool { return a.Ref == b.Ref })
 	}
@@ -109,6 +107,10 @@ func (r *run) chooseClusters(known []fleet.Cluster) {
 		r.clusters = append(r.clusters, Cluster{Cluster: fleet.NamedCluster(name)})
 	}
 	slices.SortFunc(r.clusters, func(a, b Cluster) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func applyOrder(a, b appsapi.ObjectRef) int {
+	return cmp.Or(cmp.Compare(stage(a), stage(b)), fleet.CompareRefs(a, b))
 }
 
 // stage puts what others need first, and what could refuse others while its own pods start, last.

@@ -52,6 +52,8 @@ func (r *run) subscriptions(written []*appsapi.Subscription) []*subscription {
 
 func (r *run) resolve(ref appsapi.SubscriptionRef, feeds []appsapi.Feed) *subscription {
 	templates, problems := r.catalog.Resolve(feeds)
+	// Sorting once here leaves little to sort for each cluster.
+	slices.SortFunc(templates, func(a, b *fleet.Template) int { return applyOrder(a.Ref, b.Ref) })
 	s := &subscription{ref: ref, templates: templates, invalid: len(problems) > 0}
 	for _, problem := range problems {
 		topic := Invalid

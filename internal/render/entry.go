@@ -111,10 +111,7 @@ func (e *entry) parse(value any, fieldPath string, final bool) (step, error) {
 		if e.Type == appsapi.StrategicMergePatchType {
 			return strategicStep(changes), nil
 		}
-		merge := func(document any) (any, []patch.Edit, error) {
-			merged, edits := patch.Merge(document, changes)
-			return merged, edits, nil
-		}
+		merge := mergeFunc(changes)
 		if e.isFieldPatch() {
 			return fieldStep(fieldPath, e.FieldFormat, merge)
 		}
@@ -141,6 +138,13 @@ func apiVersionOf(object map[string]any) string {
 func jsonStep(operations patch.JSON) step {
 	return func(object map[string]any, ref appsapi.ObjectRef) (any, []patch.Edit, error) {
 		return operations.Apply(object, func(path patch.Pointer) bool { return kinds.HasField(apiVersionOf(object), ref.Kind, path) })
+	}
+}
+
+func mergeFunc(changes map[string]any) patch.Func {
+	return func(document any) (any, []patch.Edit, error) {
+		merged, edits := patch.Merge(document, changes)
+		return merged, edits, nil
 	}
 }
 
