@@ -34,9 +34,6 @@ var rules = map[string]func(self any) bool{
 		patch := appsapi.OverrideType(stringAt(self, "type"))
 		return patch != appsapi.FieldJSONPatchType && patch != appsapi.FieldMergePatchType || stringAt(self, "fieldPath") != ""
 	},
-	"has(self.data) != has(self.secrets)": func(self any) bool {
-		return (valueAt(self, "data") == nil) != (valueAt(self, "secrets") == nil)
-	},
 	"self.template.apiVersion != 'v1' || self.template.kind != 'Secret' || (has(self.payload) && has(self.payload.secrets))": func(self any) bool {
 		return stringAt(self, "template", "apiVersion") != "v1" || stringAt(self, "template", "kind") != "Secret" || valueAt(self, "payload", "secrets") != nil
 	},

@@ -9,7 +9,7 @@ import (
 // Nearest returns the candidate that word most resembles, or "" if none is close. Case does not count.
 func Nearest(word string, candidates []string) string {
 	word = strings.ToLower(word)
-	best, least := "", min(len(word)/4, 2)+1
+	best, least := "", min((len(word)+1)/4, 2)+1
 	for _, candidate := range candidates {
 		if gap := len(candidate) - len(word); gap > least || -gap > least {
 			continue

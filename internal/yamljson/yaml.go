@@ -3,10 +3,12 @@ package yamljson
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"sort"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -33,15 +35,23 @@ const maxSearchedText = 2 << 20
 
 var (
 	yamlErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	anchorName      = regexp.MustCompile(`^unknown anchor '.*' referenced`)
+	// rewordings replace the parser's messages that mislead, or that quote what may be a password without its quotes.
+	rewordings = map[string]string{
+		"unknown anchor":     "invalid YAML: an alias names no anchor; quote a value that starts with *",
+		"exceeded max depth": fmt.Sprintf("nesting is deeper than the limit of %d levels", MaxDepth),
+	}
 )
 
 // locateYAMLFault finds the first line at which text gives err. The parser's own line is
 // only that of the enclosing map or list, which may be far above.
 func locateYAMLFault(text []byte, err error) *Error {
-	// What looks like an alias may be a password that lacks its quotes.
-	message := anchorName.ReplaceAllString(yamlErrorPrefix.ReplaceAllString(err.Error(), ""), "an alias names no anchor; quote a value that starts with *")
+	message := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
 	fault := &Error{Line: 1, Message: "invalid YAML: " + message + "; check the indentation and quoting"}
+	for start, better := range rewordings {
+		if strings.HasPrefix(message, start) {
+			fault.Message = better
+		}
+	}
 	if match := yamlErrorPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		fault.Line, _ = strconv.Atoi(match[1]) // the pattern admits only digits
 	}
