@@ -17,6 +17,8 @@ import (
 // connection holds the flags that every command shares with kubectl.
 type connection struct {
 	kubeconfig, context, namespace string
+	// serverWarnings shows what the hub's API server and its admission policies warn of.
+	serverWarnings rest.WarningHandler
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
@@ -51,5 +53,6 @@ func (c *connection) hubClient() (client.WithWatch, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.WarningHandler = c.serverWarnings
 	return store.Connect(config)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,7 +45,9 @@ A template that a feed names is refused, unless that Subscription is deleted wit
 	}
 	d.input.addTo(cmd)
 	d.query.addSelectorsTo(cmd)
-	d.write.addWith(cmd, true, "wait until deleted Subscriptions are removed from their clusters")
+	d.write.dryRun.addTo(cmd)
+	cmd.Flags().BoolVar(&d.write.wait.enabled, "wait", true, "wait until deleted Subscriptions are removed from their clusters")
+	cmd.Flags().DurationVar(&d.write.wait.timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
 	cmd.Flags().BoolVar(&d.all, "all", false, "delete every object of the kind in the namespace")
 	cmd.Flags().BoolVar(&d.force, "force", false, "delete even what a feed names, or what another override needs")
 	cmd.Flags().BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "do not fail for an object that is already gone")
@@ -78,8 +81,8 @@ func (d *deletion) run(cmd *cobra.Command, args []string) error {
 	if d.ignoreNotFound || prepared.Finishes {
 		d.missing = nil
 	}
-	if d.write.wait && !bool(d.write.dryRun) {
-		err = store.AwaitDeletion(ctx, d.hub, deleted, d.write.timeout, func(text string) { fmt.Fprintln(d.errOut, printable(text)) })
+	if d.write.wait.enabled && !bool(d.write.dryRun) {
+		err = store.AwaitDeletion(ctx, d.hub, deleted, d.write.wait.timeout, func(text string) { fmt.Fprintln(d.errOut, printable(text)) })
 	}
 	return errors.Join(append(d.missing, err)...)
 }

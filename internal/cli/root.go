@@ -10,9 +10,14 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // The groups of 'atoll --help'.
@@ -36,6 +41,7 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	a := &app{in: in, out: out, errOut: errOut}
+	a.serverWarnings = rest.NewWarningWriter(errOut, rest.WarningWriterOptions{Deduplicate: true})
 	root := newRoot(a, args[0])
 	root.SetArgs(args[1:])
 	// Whatever cobra refuses before it runs a command is wrong usage.
@@ -43,6 +49,9 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		started = err == nil
+		if cmd.Name() != "hub" {
+			silenceLibraries()
+		}
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)
@@ -56,6 +65,12 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	}
 	return 1
 }
+
+// silenceLibraries keeps log lines out of commands, which report what matters themselves.
+var silenceLibraries = sync.OnceFunc(func() {
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+})
 
 func newRoot(a *app, program string) *cobra.Command {
 	root := &cobra.Command{

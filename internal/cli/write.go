@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,23 +18,21 @@ import (
 
 // writeFlags are those of every command that changes templates or Atoll's kinds.
 type writeFlags struct {
-	dryRun  dryRunFlag
-	wait    bool
-	timeout time.Duration
+	dryRun dryRunFlag
+	wait   waitFlags
 }
 
 func (f *writeFlags) addTo(cmd *cobra.Command) {
-	f.addWith(cmd, false, "wait until the Subscriptions that the change concerns are Ready")
-}
-
-func (f *writeFlags) addWith(cmd *cobra.Command, wait bool, waitUsage string) {
-	cmd.Flags().VarPF(&f.dryRun, "dry-run", "", "check and report, but write nothing").NoOptDefVal = "true"
-	cmd.Flags().BoolVar(&f.wait, "wait", wait, waitUsage)
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long --wait waits; 0 is forever")
+	f.dryRun.addTo(cmd)
+	f.wait.addTo(cmd)
 }
 
 // dryRunFlag is a switch that also takes the values that kubectl's users are in the habit of giving.
 type dryRunFlag bool
+
+func (d *dryRunFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().VarPF(d, "dry-run", "", "check and report, but write nothing").NoOptDefVal = "true"
+}
 
 func (d *dryRunFlag) String() string   { return fmt.Sprint(bool(*d)) }
 func (d *dryRunFlag) Type() string     { return "bool" }
@@ -128,12 +125,12 @@ func (a *app) commitAndWait(ctx context.Context, hub client.WithWatch, prepared 
 }
 
 func (a *app) awaitConcerned(ctx context.Context, hub client.WithWatch, prepared *store.Change, flags *writeFlags) error {
-	if !flags.wait || bool(flags.dryRun) {
+	if !flags.wait.enabled || bool(flags.dryRun) {
 		return nil
 	}
 	if len(prepared.Concerned) == 0 {
 		a.warnf("no Subscription takes part in this change, so there is nothing to wait for")
 		return nil
 	}
-	return a.waitFor(ctx, hub, prepared.Concerned, flags.timeout)
+	return flags.wait.run(ctx, a, hub, prepared.Concerned...)
 }
