@@ -33,13 +33,14 @@ func TestProblems(t *testing.T) {
 		"typographic quotes":  {configMap("“a”"), at(":4: …metadata.name must be", ":4: typographic quotes")},
 		"slashes":             {configMap("a // note"), at(":4: …metadata.name must be", ":4: // and /* do not start a comment")},
 		"Helm in a name":      {configMap("a-{{ .Release.Name }}"), at(":4: …metadata.name must be", ":4: …unrendered template")},
+		"non-breaking space":  {"apiVersion:\u00a0v1\nkind: Pod\n", at(":1: a non-breaking")},
 		"generateName":        {"apiVersion: batch/v1\nkind: Job\nmetadata:\n  generateName: a-", at(":4: Job: metadata.generateName cannot be used")},
 		"numeric namespace":   {configMap("a") + "  namespace: 12", at(":5: ConfigMap a: metadata.namespace must be a string")},
 		"terminal escapes":    {configMap(`"a\e[2J"`), at(`:4: ConfigMap default/a\x1b[2J: metadata.name must be`)},
 		"wrong group":         {typed("v1", "Deployment"), at(`:1: Deployment a: apiVersion "v1" has no Deployment; write apps/v1`)},
 		"mistyped version":    {typed("scheduling.k8s.io/vlbetal", "PriorityClass"), at(":1: …write scheduling.k8s.io/v1")},
 		"mistyped kind":       {typed("apps/v1", "deployment"), at(`:2: …did you mean "Deployment"?`)},
-		"mistyped own kind":   {own("Subscripton", ""), at(`:2: …did you mean "Subscription"?`)},
+		"mistyped own kind":   {own("Subscriptions", ""), at(`:2: …did you mean "Subscription"?`)},
 		"mistyped own group":  {typed("app.clusternet.io/v1alpha1", "Subscription"), at(":1: …write apps.clusternet.io/v1alpha1")},
 		"the hub's own kinds": {own("Description", "---\n") + own("Base", ""), at(":2: …the hub writes Descriptions", ":6: …Atoll has no Bases")},
 		"item of a List": {"kind: List\nitems:\n- apiVersion: v1\n  kind: Pod\n  metadata: {name: a}\n  spec:\n    containers:\n    - image: 1\n", at(
@@ -86,7 +87,8 @@ func TestWarnings(t *testing.T) {
 		"unknown field": {configMap("a") + "dta: {}", at(`:5: ConfigMap default/a: dta is not a field of ConfigMap; did you mean "data"?`)},
 		"pasted values": {configMap("a") + "data:\n  a: “x”\n  b: x // note\n  c: x\u00a0\n  d: '{{ .Values.d }}'", at(
 			":6: typographic quotes", ":7: // does not start a comment", ":8: a non-breaking", ":9: …unrendered Helm template")},
-		"the same, meant": {configMap("a") + "data:\n  a: '“x”'\n  b: http://x // note\n  c: '{{ $labels.x }}'\n  d: |\n    {{ .Values.d }}", at(":7: //")},
+		"a key that became a value": {"apiVersion: a.io/v1\nkind: X\nmetadata: {name: a}\nspec:\n  size:\u00a03", at(":5: a non-breaking")},
+		"the same, meant":           {configMap("a") + "data:\n  a: '“x”'\n  b: http://x // note\n  c: '{{ $labels.x }}'\n  d: |\n    {{ .Values.d }}", at(":7: //")},
 		"unsupported": {own("Subscription", "spec:\n  feeds: []\n  subscribers: []\n  schedulerName: other"), at(
 			":7: Subscription default/a: spec.schedulerName: there is no scheduler")},
 	} {

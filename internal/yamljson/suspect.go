@@ -35,7 +35,7 @@ var slips = sync.OnceValue(func() []slip {
 		{regexp.MustCompile(key + `：`), "a full-width colon (：) follows the key; type a plain colon and a space"},
 		{regexp.MustCompile(`^\s*[–—−] `), "a typographic dash starts the list item; type a plain hyphen"},
 		{regexp.MustCompile(`(^|[:,\[{-])\s*[“‘]`), "typographic quotes are not quotes to YAML or JSON; type straight ones"},
-		{regexp.MustCompile(`^\s*[A-Za-z][\w./-]*:[^\s/]`), "the colon after the key needs a space after it"},
+		{regexp.MustCompile(`^\s*[A-Za-z][\w./-]*:[^\s/` + oddSpaces + `]`), "the colon after the key needs a space after it"},
 		{regexp.MustCompile(`^([^"']*("[^"]*"[^"']*)*\s)?(//|/\*)`), "// and /* do not start a comment; use # in YAML, and none in JSON"},
 	}
 })
@@ -103,8 +103,9 @@ func explain(text []byte, fault *Error) []*Error {
 }
 
 var (
-	helmAction     = regexp.MustCompile(`\{\{-?\s*(\.(Values|Release|Chart)\.|include ")`)
-	slashesComment = regexp.MustCompile(`^\S+\s+//(\s|$|[^\x00-\x7F])`)
+	helmAction      = regexp.MustCompile(`\{\{-?\s*(\.(Values|Release|Chart)\.|include ")`)
+	keyWithOddSpace = regexp.MustCompile(`^[\w./-]+:[` + oddSpaces + `]`)
+	slashesComment  = regexp.MustCompile(`^\S+\s+//(\s|$|[^\x00-\x7F])`)
 )
 
 // Doubts lists the values that are sound YAML but probably not what their author meant.
@@ -139,6 +140,8 @@ func doubt(node *yaml.Node) string {
 		return "typographic quotes are not quotes to YAML, so they are part of the value; type straight ones"
 	case strings.ContainsRune(oddSpaces, first) || strings.ContainsRune(oddSpaces, last):
 		return "a non-breaking, full-width or zero-width space is part of the value; remove it, or quote the value"
+	case strings.Contains(text, ":") && keyWithOddSpace.MatchString(text):
+		return oddSpaceMessage
 	case strings.Contains(text, "//") && slashesComment.MatchString(text):
 		return "// does not start a comment, so it and what follows are part of the value; use #, or quote the value"
 	}
