@@ -143,7 +143,7 @@ func (c *checker) checkSubscription(ref appsapi.SubscriptionRef) {
 	was, is := c.before.subjects[ref], c.after.subjects[ref]
 	name := "Subscription " + ref.String()
 	if step := c.own[SubscriptionObject(ref)]; step != nil {
-		name = step.Item.String()
+		name = step.String()
 	}
 	changed := c.changes(SubscriptionObject(ref))
 	if is.invalid != nil {

@@ -144,8 +144,8 @@ func forEach[T any](items []T, do func(int, T) error) error {
 	group.SetLimit(parallelism)
 	for i, item := range items {
 		group.Go(func() error {
-			if failed.Err() != nil {
-				return nil
+			if err := failed.Err(); err != nil {
+				return err // Wait returns the first error, which this never is
 			}
 			return do(i, item)
 		})

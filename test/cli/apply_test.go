@@ -65,7 +65,7 @@ deployment.apps/web created in SCENE
 	if diff := cmp.Diff(want, got.out+got.errOut); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	s.wantHolds("app", 0)
+	s.wantHolds(0)
 	s.ok("", "get loc scale -n clusternet-SCENE -o yaml").prints("priority: 0", "overridePolicy: ApplyLater")
 
 	s.writesNothing(func() { s.apply(append(rest, deployment("web:1"))...).omits("created", "configured") })

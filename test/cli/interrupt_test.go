@@ -153,15 +153,15 @@ func TestOnlyAnApplyThatCoversAnInterruptedOneLiftsItsHold(t *testing.T) {
 	s := newScene(t)
 	s.apply(cluster, configMap("a", "1"), configMap("b", "1"), subscription("app", everything, ""))
 	s.cutOn("manifests").run(join(configMap("a", "2"), configMap("b", "2"), subscription("app", everything, "adopt: true")), "apply -f - -n SCENE").exits(1)
-	s.wantHolds("app", 1)
+	s.wantHolds(1)
 
 	s.apply(configMap("a", "2")).says("still waits", "apply -f -", "atoll sync app -n SCENE")
 	s.apply(configMap("c", "1"), subscription("app", everything, "")).says("still waits")
 	s.ok("", "patch sub app -n SCENE -p", `{"spec": {"adopt": true}}`).says("still waits")
-	s.wantHolds("app", 1)
+	s.wantHolds(1)
 
 	s.apply(configMap("a", "3"), configMap("b", "3"), configMap("d", "1"), subscription("app", everything, "")).prints("completes a change").omits("still waits")
-	s.wantHolds("app", 0)
+	s.wantHolds(0)
 }
 
 func TestConcurrentAppliesKeepEachOthersHolds(t *testing.T) {
@@ -186,9 +186,9 @@ func TestConcurrentAppliesKeepEachOthersHolds(t *testing.T) {
 				hooks = &proxy{after: overtake}
 			}
 			s.through(s.proxy(hooks)).ok(first, "apply -f - -n SCENE")
-			s.wantHolds("app", 1)
+			s.wantHolds(1)
 			s.ok(second, "apply -f - -n SCENE")
-			s.wantHolds("app", 0)
+			s.wantHolds(0)
 		})
 	}
 }

@@ -174,10 +174,11 @@ func (s *scene) subscription(name string) *appsapi.Subscription {
 	return sub
 }
 
-func (s *scene) wantHolds(name string, want int) {
+// wantHolds counts those of the Subscription "app".
+func (s *scene) wantHolds(want int) {
 	s.Helper()
-	if holds := release.Holds(s.subscription(name)); len(holds) != want {
-		s.Errorf("Subscription %s has holds %v, want %d", name, holds, want)
+	if holds := release.Holds(s.subscription("app")); len(holds) != want {
+		s.Errorf("the holds are %v, want %d", holds, want)
 	}
 }
 

@@ -79,7 +79,7 @@ func TestDeleteRefusesToBreakAnotherOverride(t *testing.T) {
 		localization("b", `{"op": "add", "path": "/metadata/annotations/x", "value": "y"}`, ""))
 	s.run("", "delete loc a -n clusternet-SCENE").exits(1).says("clusternet-SCENE/b", "--force")
 	s.ok("", "delete loc a b -n clusternet-SCENE")
-	s.wantHolds("app", 0)
+	s.wantHolds(0)
 }
 
 func TestDeleteWaitsForASubscription(t *testing.T) {
@@ -89,7 +89,7 @@ func TestDeleteWaitsForASubscription(t *testing.T) {
 	sub.Finalizers, sub.Annotations = []string{appsapi.Finalizer}, map[string]string{appsapi.AnnotationApplyingPrefix + "old": "{}"}
 	s.must(s.hub.Update(t.Context(), sub))
 	s.ok("", "delete sub app -n SCENE --wait=false")
-	s.wantHolds("app", 0)
+	s.wantHolds(0)
 	s.run(subscription("app", "", ""), "apply -f - -n SCENE").exits(1).says("being deleted")
 
 	sub = s.subscription("app")
