@@ -68,6 +68,6 @@ func announceSteps(recorder events.EventRecorder, sub *appsapi.Subscription, rev
 		recorder.Eventf(sub, nil, corev1.EventTypeNormal, appsapi.ReasonRemoving, "Remove", "removing from %s", where(removed))
 	}
 	if len(kept) > 0 {
-		recorder.Eventf(sub, nil, corev1.EventTypeNormal, "Kept", "Remove", "%s", condition.Clip(where(kept)+" "+release.Kept(&kept[0].Description.Status)))
+		recorder.Eventf(sub, nil, corev1.EventTypeNormal, appsapi.ReasonKept, "Remove", "%s", condition.Clip(where(kept)+" "+release.Kept(&kept[0].Description.Status)))
 	}
 }

@@ -29,8 +29,8 @@ func (e *entry) strip(ref appsapi.ObjectRef) {
 		"deletionGracePeriodSeconds", "selfLink", "managedFields", "ownerReferences") {
 		delete(metadata, key)
 	}
-	removeKeys(metadata, "labels", "apps.clusternet.io/managed-by")
-	removeKeys(metadata, "annotations", corev1.LastAppliedConfigAnnotation, "apps.clusternet.io/owner*", appsapi.AnnotationApplyingPrefix+"*")
+	removeKeys(metadata, "labels", appsapi.LabelManagedBy)
+	removeKeys(metadata, "annotations", corev1.LastAppliedConfigAnnotation, appsapi.AnnotationOwner, appsapi.AnnotationApplyingPrefix+"*")
 }
 
 var serverFinalizers = at(appsapi.Finalizer, "kubernetes.io/pvc-protection", "kubernetes.io/pv-protection",

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -50,8 +52,22 @@ func AwaitDeletion(ctx context.Context, hub client.Reader, steps []*change.Step,
 		} else if err != nil {
 			return fmt.Errorf("wait for the removal of %s, which goes on: %w", step.Ref, err)
 		}
+		for _, note := range kept(ctx, hub, step.Live) {
+			progress(fmt.Sprintf("%s: %s", step.Ref, note))
+		}
 	}
 	return nil
+}
+
+// kept says what members kept. With the Descriptions gone, only the hub's Events still tell, if they can be read.
+func kept(ctx context.Context, hub client.Reader, sub client.Object) []string {
+	events, _ := List[*corev1.Event](ctx, hub, &corev1.EventList{}, client.InNamespace(sub.GetNamespace()),
+		client.MatchingFields{"involvedObject.uid": string(sub.GetUID()), "reason": appsapi.ReasonKept})
+	var notes []string
+	for _, event := range events {
+		notes = append(notes, event.Message)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(notes)))
 }
 
 func awaitedBy(sub *appsapi.Subscription) string {

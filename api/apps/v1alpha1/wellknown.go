@@ -37,6 +37,14 @@ const (
 	LabelHubNamespace = "apps.clusternet.io/hub-namespace"
 )
 
+// Marks on every object that Atoll delivers to a member.
+const (
+	// LabelManagedBy has the value "atoll".
+	LabelManagedBy = "apps.clusternet.io/managed-by"
+	// AnnotationOwner holds NAMESPACE/NAME of the Subscription that the object belongs to.
+	AnnotationOwner = "apps.clusternet.io/owner"
+)
+
 // Condition types.
 const (
 	// ConditionReady is on every kind with a status. When it is not True, its message says what to do.
@@ -53,7 +61,7 @@ const (
 	ConditionIneffective = "Ineffective"
 )
 
-// Condition reasons.
+// Reasons of conditions and Events.
 const (
 	ReasonReady            = "Ready"
 	ReasonInvalid          = "Invalid"
@@ -70,6 +78,7 @@ const (
 	ReasonAwaitingApproval = "AwaitingApproval"
 	ReasonRemoving         = "Removing"
 	ReasonRemoved          = "Removed"
+	ReasonKept             = "Kept"
 	ReasonPending          = "Pending"
 	ReasonNoMatch          = "NoMatch"
 	ReasonUnknownCluster   = "UnknownCluster"

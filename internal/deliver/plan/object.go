@@ -20,10 +20,10 @@ const (
 	// FieldManager is Atoll's name in managedFields.
 	FieldManager = "atoll"
 	// LabelManagedBy, with the value ManagedByAtoll, is on every delivered object.
-	LabelManagedBy = "apps.clusternet.io/managed-by"
+	LabelManagedBy = appsapi.LabelManagedBy
 	ManagedByAtoll = "atoll"
 	// AnnotationOwner holds NAMESPACE/NAME of the Subscription that an object belongs to.
-	AnnotationOwner = "apps.clusternet.io/owner"
+	AnnotationOwner = appsapi.AnnotationOwner
 	// SystemNamespace holds the inventories.
 	SystemNamespace = "atoll-system"
 )
