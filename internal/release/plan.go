@@ -192,7 +192,26 @@ func (in *Input) policy(plan *Plan, step *Step) appsapi.DeliveryPolicy {
 		policy.Suspend = policy.Suspend || spec.Suspend
 		return policy
 	}
-	return appsapi.DeliveryPolicy{Suspend: spec.Suspend, Adopt: spec.Adopt, IgnoreFields: spec.IgnoreFields, PreserveOnDeletion: spec.PreserveOnDeletion}
+	policy := appsapi.DeliveryPolicy{Suspend: spec.Suspend, Adopt: spec.Adopt, IgnoreFields: spec.IgnoreFields, PreserveOnDeletion: spec.PreserveOnDeletion}
+	if step.Action == Stay && step.placed() {
+		return cautious(step.Description.Spec.DeliveryPolicy, policy)
+	}
+	return policy
+}
+
+// cautious is the policy of a cluster that keeps its old objects. A new policy was not written for
+// those, so it may protect more of them, and may not overwrite, take over or delete more.
+func cautious(old, next appsapi.DeliveryPolicy) appsapi.DeliveryPolicy {
+	policy := appsapi.DeliveryPolicy{
+		Suspend: next.Suspend, Adopt: old.Adopt && next.Adopt,
+		IgnoreFields: slices.Clip(old.IgnoreFields), PreserveOnDeletion: old.PreserveOnDeletion || next.PreserveOnDeletion,
+	}
+	for _, pointer := range next.IgnoreFields {
+		if !slices.Contains(policy.IgnoreFields, pointer) {
+			policy.IgnoreFields = append(policy.IgnoreFields, pointer)
+		}
+	}
+	return policy
 }
 
 // RemovalConfirmed tells whether the member has reported that a Description's objects are gone.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -215,5 +216,33 @@ func TestExpiredRevisionsSpareTheLastTenAndThoseInUse(t *testing.T) {
 	}
 	if want := []int64{2, 3}; !slices.Equal(numbers, want) {
 		t.Errorf("expired = %v, want %v", numbers, want)
+	}
+}
+
+func TestAClusterThatCannotMoveGetsOnlyTheCautiousPartOfAPolicy(t *testing.T) {
+	cautious := appsapi.DeliveryPolicy{IgnoreFields: []string{"/data/mode"}, PreserveOnDeletion: true}
+	bold := appsapi.DeliveryPolicy{Adopt: true}
+	for name, stop := range map[string]func(*world){
+		"a missing feed":     func(w *world) { clear(w.templates) },
+		"a failed rendering": func(w *world) { w.set(local("a", "bad"), later, "broken") },
+		"awaited approval":   func(w *world) { w.deselect("a", "b", "c", "d") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, change := range [][2]appsapi.DeliveryPolicy{{cautious, bold}, {bold, cautious}} {
+				w := newWorld("a", "b", "c", "d")
+				for i, policy := range change {
+					if i > 0 {
+						stop(w)
+					}
+					w.editSpec(func(s *appsapi.SubscriptionSpec) {
+						s.Adopt, s.IgnoreFields, s.PreserveOnDeletion = policy.Adopt, policy.IgnoreFields, policy.PreserveOnDeletion
+					})
+					w.settle()
+				}
+				if diff := cmp.Diff(cautious, w.description("a").Spec.DeliveryPolicy); diff != "" {
+					t.Errorf("from %+v to %+v (-want +got):\n%s", change[0], change[1], diff)
+				}
+			}
+		})
 	}
 }
