@@ -172,6 +172,19 @@ func (c *client) autoscaled(ctx context.Context, ref appsapi.ObjectRef) (bool, e
 	return found, nil
 }
 
+// holdsKeptClaim asks the server, since a claim outlasts the inventory of the Subscription that delivered it.
+func (c *client) holdsKeptClaim(ctx context.Context, namespace string) (bool, error) {
+	found := false
+	_, err := c.list(ctx, volumeClaims, namespace, deliveredObjects, func(object *unstructured.Unstructured) {
+		ref, live := volumeClaims.observe(object)
+		found = found || !live.Terminating() && plan.Spared(ref, live.Prune)
+	})
+	if err != nil {
+		return false, fmt.Errorf("look for PersistentVolumeClaims in it: %w", err)
+	}
+	return found, nil
+}
+
 // hostsHub tells whether the member is a hub that keeps objects of its own in a namespace.
 func (c *client) hostsHub(ctx context.Context, namespace string) (bool, error) {
 	for _, resource := range []schema.GroupVersionResource{

@@ -31,8 +31,9 @@ type kind struct {
 }
 
 var (
-	autoscalers = kind{name: plan.AutoscalerKind.Kind, namespaced: true, resource: schema.GroupVersionResource{Group: plan.AutoscalerKind.Group, Version: "v2", Resource: "horizontalpodautoscalers"}}
-	definitions = kind{name: plan.CRDKind.Kind, resource: schema.GroupVersionResource{Group: plan.CRDKind.Group, Version: "v1", Resource: "customresourcedefinitions"}}
+	autoscalers  = kind{name: plan.AutoscalerKind.Kind, namespaced: true, resource: schema.GroupVersionResource{Group: plan.AutoscalerKind.Group, Version: "v2", Resource: "horizontalpodautoscalers"}}
+	volumeClaims = kind{name: "PersistentVolumeClaim", namespaced: true, resource: schema.GroupVersionResource{Version: "v1", Resource: "persistentvolumeclaims"}}
+	definitions  = kind{name: plan.CRDKind.Kind, resource: schema.GroupVersionResource{Group: plan.CRDKind.Group, Version: "v1", Resource: "customresourcedefinitions"}}
 )
 
 func (k kind) gvk() schema.GroupVersionKind { return k.resource.GroupVersion().WithKind(k.name) }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -114,6 +115,18 @@ func (s *inventories) others(owner string, ref appsapi.ObjectRef) map[string]pla
 		}
 	}
 	return entries
+}
+
+// lists tells whether the inventory of any owner that matches has an object that does.
+func (s *inventories) lists(owners func(string) bool, objects func(appsapi.ObjectRef) bool) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for owner, inventory := range s.byOwner {
+		if owners(owner) && slices.ContainsFunc(slices.Collect(maps.Keys(inventory.entries)), objects) {
+			return true
+		}
+	}
+	return false
 }
 
 // save writes an inventory if it changed, and only over the version that was read. An empty one is deleted.

@@ -199,6 +199,18 @@ func TestNamespaceIsDeletedOnlyWhenNothingNeedsIt(t *testing.T) {
 		"empty":                {func(*world) {}, "Terminating"},
 		"another Subscription": {func(w *world) { w.deliver("tenant", ready, w.feed(inside(configMap("a", "1")))) }, "Active"},
 		"a kept claim":         {func(w *world) { w.deliver("app", progressing, w.feed(own, inside(claim))) }, "Active"},
+		"a claim that a removed Subscription left": {func(w *world) {
+			w.deliver("tenant", progressing, w.feed(inside(claim)))
+			w.deliver("tenant", removed, remove)
+		}, "Active"},
+		"a Subscription whose Description vanished": {func(w *world) {
+			w.deliver("tenant", ready, w.feed(inside(configMap("a", "1"))))
+			w.vanish("tenant")
+		}, "Active"},
+		"a removed Subscription that left nothing": {func(w *world) {
+			w.deliver("tenant", ready, w.feed(inside(configMap("a", "1"))))
+			w.deliver("tenant", removed, remove)
+		}, "Terminating"},
 		"the hub": {func(w *world) {
 			kube.InstallCRDs(w.t, kube.Server(w.t, "member"))
 			w.create(inside(`{apiVersion: clusters.clusternet.io/v1beta1, kind: ManagedCluster, metadata: {name: a, namespace: NS}, spec: {syncMode: Push}}`))
@@ -210,6 +222,8 @@ func TestNamespaceIsDeletedOnlyWhenNothingNeedsIt(t *testing.T) {
 			test.occupy(w)
 			w.set("app", remove)
 			if test.phase == "Active" {
+				w.await("app", "")
+				w.want(own, "status.phase", test.phase)
 				w.await("app", removed, "kept Namespace")
 			} else {
 				w.await("app", appsapi.ReasonRemoving, "finalizer kubernetes")

@@ -208,11 +208,21 @@ func (p *pass) occupied(ctx context.Context, container appsapi.ObjectRef, inside
 	p.shared.Lock()
 	own.Inventory = maps.Clone(p.state.entries)
 	p.shared.Unlock()
-	if own.Needs(inside) || slices.ContainsFunc(claims, func(c plan.Claim) bool { return c.Needs(inside) }) {
+	if own.Needs(inside) || slices.ContainsFunc(claims, func(c plan.Claim) bool { return c.Needs(inside) || c.WouldKeep(inside) }) {
+		return true, nil
+	}
+	// What a vanished Description delivered keeps running.
+	vanished := func(owner string) bool {
+		return owner != p.owner && !slices.ContainsFunc(claims, func(c plan.Claim) bool { return c.Spec.Subscription.String() == owner })
+	}
+	if p.inventories.lists(vanished, inside) {
 		return true, nil
 	}
 	if plan.KindOf(container) != plan.NamespaceKind {
 		return false, nil
+	}
+	if found, err := p.client.holdsKeptClaim(ctx, container.Name); found || err != nil {
+		return found, err
 	}
 	return p.client.hostsHub(ctx, container.Name)
 }

@@ -46,6 +46,16 @@ func (c Claim) Needs(matches func(appsapi.ObjectRef) bool) bool {
 	return slices.ContainsFunc(c.Spec.Retain, matches)
 }
 
+// WouldKeep tells whether the Description has an object that matches and is to outlast it.
+func (c Claim) WouldKeep(matches func(appsapi.ObjectRef) bool) bool {
+	for ref, entry := range c.Inventory {
+		if matches(ref) && entry.Holds() && (c.Spec.PreserveOnDeletion || Spared(ref, entry.Prune)) {
+			return true
+		}
+	}
+	return false
+}
+
 // Heir picks, of the other Descriptions, the one to own an object next. It is ready when its inventory lists
 // the object, so that somebody's always does. A suspended one cannot write its inventory, and is not waited for.
 func Heir(ref appsapi.ObjectRef, others []Claim) (heir string, ready bool) {

@@ -65,18 +65,17 @@ func DecideFate(d Departure) Fate {
 	case d.Preserve || d.Occupied || protected(d.Entry.ObjectRef):
 		return Keep
 	}
-	consent := false
-	for _, value := range []string{d.Entry.Prune, d.Live.Prune} {
-		// A misspelt "false" must not delete.
-		if value != "" && value != "true" {
-			return Keep
-		}
-		consent = consent || value == "true"
-	}
-	if !consent && slices.Contains(keptKinds, KindOf(d.Entry.ObjectRef)) {
+	if Spared(d.Entry.ObjectRef, d.Entry.Prune, d.Live.Prune) {
 		return Keep
 	}
 	return Delete
+}
+
+// Spared tells whether an object's kind, or the values of its appsapi.AnnotationPrune, keep it from being deleted.
+func Spared(ref appsapi.ObjectRef, prune ...string) bool {
+	// A misspelt "false" must not delete.
+	refused := slices.ContainsFunc(prune, func(value string) bool { return value != "" && value != "true" })
+	return refused || !slices.Contains(prune, "true") && slices.Contains(keptKinds, KindOf(ref))
 }
 
 var keptKinds = []schema.GroupKind{NamespaceKind, CRDKind, {Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}}
