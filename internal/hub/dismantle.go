@@ -41,36 +41,56 @@ func (c container) going(ctx context.Context, live client.Reader) (bool, error) 
 	return object.DeletionTimestamp != nil, err
 }
 
-// checkNotDismantled refuses steps that take away something which may only be gone because its container is going.
-func checkNotDismantled(ctx context.Context, live client.Reader, steps []*release.Step) error {
-	containers := map[container]bool{}
-	for _, step := range steps {
-		if step.Action != release.Move {
-			continue
-		}
-		if step.Drops {
-			containers[definitionOf("manifests")], containers[namespaceNamed(appsapi.TemplateNamespace)] = true, true
-		}
-		lost := func(kind string) bool {
-			return slices.ContainsFunc(step.Changes, func(c release.Change) bool { return c.Verb == release.Removed && c.Kind == kind })
-		}
-		if lost(appsapi.KindGlobalization) {
-			containers[definitionOf("globalizations")] = true
-		}
-		if lost(appsapi.KindLocalization) {
-			containers[definitionOf("localizations")], containers[namespaceNamed(step.Cluster.Namespace)] = true, true
-		}
+// containersOf lists those whose deletion could be why a step takes something away.
+func containersOf(step *release.Step) []container {
+	if step.Action != release.Move {
+		return nil
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	lost := func(kind string) bool {
+		return slices.ContainsFunc(step.Changes, func(c release.Change) bool { return c.Verb == release.Removed && c.Kind == kind })
+	}
+	var containers []container
+	if step.Drops {
+		containers = append(containers, definitionOf("manifests"), namespaceNamed(appsapi.TemplateNamespace))
+	}
+	if lost(appsapi.KindGlobalization) {
+		containers = append(containers, definitionOf("globalizations"))
+	}
+	if lost(appsapi.KindLocalization) {
+		containers = append(containers, definitionOf("localizations"), namespaceNamed(step.Cluster.Namespace))
+	}
+	return containers
+}
+
+// checkNotDismantled refuses, by namespace, the steps that take away something which may only be gone because its container is going.
+func checkNotDismantled(ctx context.Context, live client.Reader, steps []*release.Step) map[string]error {
+	checks := map[container]*error{}
+	var group errgroup.Group
 	group.SetLimit(parallelWrites)
-	for c := range containers {
-		group.Go(func() error {
-			going, err := c.going(ctx, live)
-			if going {
-				return fmt.Errorf("nothing changes while the hub's %s %s is being deleted", c.kind.Kind, c.name)
+	for _, step := range steps {
+		for _, c := range containersOf(step) {
+			if checks[c] != nil {
+				continue
 			}
-			return err
-		})
+			outcome := new(error)
+			checks[c] = outcome
+			group.Go(func() error {
+				var going bool
+				if going, *outcome = c.going(ctx, live); going {
+					*outcome = fmt.Errorf("nothing changes while the hub's %s %s is being deleted", c.kind.Kind, c.name)
+				}
+				return nil
+			})
+		}
 	}
-	return group.Wait()
+	_ = group.Wait() // each check keeps its own error
+	refusals := map[string]error{}
+	for _, step := range steps {
+		for _, c := range containersOf(step) {
+			if err := *checks[c]; err != nil {
+				refusals[step.Cluster.Namespace] = err
+			}
+		}
+	}
+	return refusals
 }

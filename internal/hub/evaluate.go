@@ -29,6 +29,8 @@ type memory struct {
 	// settling is the removal that was first seen at settlingSince.
 	settling      string
 	settlingSince time.Time
+	// overtakenWait grows while one pass after another is overtaken.
+	overtakenWait time.Duration
 }
 
 func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory) *evaluation {

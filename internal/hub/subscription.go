@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,9 +31,24 @@ type subscriptions struct {
 }
 
 func (r *subscriptions) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	recheck, err := r.pass(ctx, appsapi.SubscriptionRef{Namespace: request.Namespace, Name: request.Name})
+	ref := appsapi.SubscriptionRef{Namespace: request.Namespace, Name: request.Name}
+	recheck, err := r.pass(ctx, ref)
+	if stored, known := r.memories.Load(ref); known {
+		// Each try reads past the cache, and a cache that has stalled is a sign of a server in trouble.
+		m := stored.(*memory)
+		if overtaken(err) {
+			m.overtakenWait = min(max(2*m.overtakenWait, overtakenRetry), maxOvertakenRetry)
+			return reconcile.Result{RequeueAfter: m.overtakenWait}, nil
+		}
+		m.overtakenWait = 0
+	}
 	return result(ctx, recheck, err)
 }
+
+const (
+	overtakenRetry    = 25 * time.Millisecond
+	maxOvertakenRetry = 5 * time.Second
+)
 
 // result keeps lost races and shutdowns out of the log.
 func result(ctx context.Context, recheck time.Duration, err error) (reconcile.Result, error) {
@@ -40,7 +56,7 @@ func result(ctx context.Context, recheck time.Duration, err error) (reconcile.Re
 	case err == nil:
 		return reconcile.Result{RequeueAfter: recheck}, nil
 	case overtaken(err) || ctx.Err() != nil:
-		return reconcile.Result{RequeueAfter: 25 * time.Millisecond}, nil
+		return reconcile.Result{RequeueAfter: overtakenRetry}, nil
 	default:
 		return reconcile.Result{}, err
 	}
@@ -80,10 +96,11 @@ func (r *subscriptions) pass(ctx context.Context, ref appsapi.SubscriptionRef) (
 		}
 		e = r.evaluate(ctx, v, m)
 	}
-	if err := errors.Join(r.writeStatus(ctx, e, refused), actErr); err != nil {
-		return 0, err
+	// A write with no clear answer may yet take effect, and then needs its Secrets.
+	if err := r.writeStatus(ctx, e, refused); err != nil || actErr != nil && !refusedOutright(actErr) {
+		return 0, errors.Join(err, actErr)
 	}
-	return e.recheckIn(m), r.sweep(ctx, e)
+	return e.recheckIn(m), errors.Join(actErr, r.sweep(ctx, e))
 }
 
 func writes(step release.Step) bool { return step.Action != release.Stay }
@@ -125,14 +142,17 @@ func (r *subscriptions) act(ctx context.Context, cached *evaluation, m *memory) 
 	if len(steps) == 0 {
 		return nil, errOvertaken
 	}
-	if err := checkNotDismantled(ctx, r.live, steps); err != nil {
-		return refuseAll(err)
-	}
+	dismantled := checkNotDismantled(ctx, r.live, steps)
+	steps = slices.DeleteFunc(steps, func(step *release.Step) bool { return dismantled[step.Cluster.Namespace] != nil })
 	w := &writer{subscriptions: r, evaluation: fresh}
 	if err := w.prepare(ctx, steps); err != nil {
 		return refuseAll(err)
 	}
-	return w.write(ctx, steps)
+	refused, err = w.write(ctx, steps)
+	for namespace, refusal := range dismantled {
+		refused[namespace], err = refusal.Error(), cmp.Or(err, refusal)
+	}
+	return refused, err
 }
 
 // setFinalizer patches, since writing the whole object back could respell the spec and so make every cluster due.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -108,8 +109,11 @@ func (w *writer) write(ctx context.Context, steps []*release.Step) (refused map[
 			case stepErr == nil:
 				done, written = append(done, step), append(written, d)
 			case !overtaken(stepErr):
-				err = fmt.Errorf("the hub cannot write Description %s/%s: %w", d.Namespace, d.Name, stepErr)
-				refused[d.Namespace] = err.Error()
+				stepErr = fmt.Errorf("the hub cannot write Description %s/%s: %w", d.Namespace, d.Name, stepErr)
+				refused[d.Namespace] = stepErr.Error()
+				if err == nil || overtaken(err) || refusedOutright(err) { // the least certain failure is the one returned
+					err = stepErr
+				}
 			case err == nil:
 				err = errOvertaken
 			}
@@ -120,6 +124,11 @@ func (w *writer) write(ctx context.Context, steps []*release.Step) (refused map[
 	announceSteps(w.events, w.view.subscription, w.revision, done)
 	awaitCache(ctx, w.cache, written, deleted)
 	return refused, err
+}
+
+// refusedOutright tells whether a write that failed has certainly not taken effect.
+func refusedOutright(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err)
 }
 
 // describe returns the Description as the step leaves it, and the Secrets that it needs.
