@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -49,15 +50,20 @@ func containersOf(step *release.Step) []container {
 	lost := func(kind string) bool {
 		return slices.ContainsFunc(step.Changes, func(c release.Change) bool { return c.Verb == release.Removed && c.Kind == kind })
 	}
+	// Without a Description there is no telling what the member has, and so what it would lose.
+	unknown := step.Description == nil
 	var containers []container
-	if step.Drops {
+	if unknown && step.Inputs.Templates != fleet.Hash() || step.Drops { // feeds: [] needs no namespace of templates
 		containers = append(containers, definitionOf("manifests"), namespaceNamed(appsapi.TemplateNamespace))
 	}
-	if lost(appsapi.KindGlobalization) {
+	if unknown || lost(appsapi.KindGlobalization) {
 		containers = append(containers, definitionOf("globalizations"))
 	}
-	if lost(appsapi.KindLocalization) {
-		containers = append(containers, definitionOf("localizations"), namespaceNamed(step.Cluster.Namespace))
+	if unknown || lost(appsapi.KindLocalization) {
+		containers = append(containers, definitionOf("localizations"))
+	}
+	if lost(appsapi.KindLocalization) { // a namespace that is going admits no new Description anyway
+		containers = append(containers, namespaceNamed(step.Cluster.Namespace))
 	}
 	return containers
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -8,9 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
 )
 
 // joinAnother adds a selected cluster and returns its namespace. Once deleted, that stays terminating.
@@ -71,4 +74,23 @@ func TestAStalledCacheIsAwaitedEverMoreSlowly(t *testing.T) {
 	if wait := reconcile(); wait != 0 {
 		t.Errorf("still waits %v after the cache caught up", wait)
 	}
+}
+
+// The member still has its inventory, and would prune whatever the new Description lacks.
+func TestALostDescriptionIsNotRemadeFromHalfDeletedTemplates(t *testing.T) {
+	b := newBench(t, "remade")
+	// Really deleting the namespace would spoil the server for other tests.
+	b.r.live = interceptor.NewClient(b.hub, interceptor.Funcs{Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+		err := c.Get(ctx, key, object, options...)
+		if key.Name == appsapi.TemplateNamespace {
+			object.SetDeletionTimestamp(new(metav1.Now()))
+		}
+		return err
+	}})
+	b.must(b.hub.Delete(t.Context(), &appsapi.Manifest{ObjectMeta: metav1.ObjectMeta{
+		Namespace: appsapi.TemplateNamespace, Name: fleet.ManifestName(appsapi.ObjectRef{Kind: "Secret", Namespace: b.name, Name: "second"}),
+	}}))
+	b.expect("first=v1 second=v1")
+	b.must(b.hub.DeleteAllOf(t.Context(), &appsapi.Description{}, client.InNamespace(b.name)))
+	b.expect("")
 }
