@@ -46,6 +46,7 @@ func newClustersCommand(a *app) *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("list clusters: %w", err)
 			}
+			a.warnIfHubStopped(cmd.Context(), hub)
 			total := len(clusters)
 			// As for a Subscription, the standard labels count before the hub has written them.
 			clusters = slices.DeleteFunc(clusters, func(mc *clustersapi.ManagedCluster) bool {

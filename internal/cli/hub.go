@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"log/slog"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -58,4 +61,10 @@ func newServerLog(w io.Writer, verbosity int) logr.Logger {
 	klog.SetLogger(log)
 	ctrllog.SetLogger(log)
 	return log
+}
+
+func (a *app) warnIfHubStopped(ctx context.Context, reader client.Reader) {
+	if since, stopped := hub.StoppedSince(ctx, reader, time.Now()); stopped {
+		a.warnf("no hub has held the Lease since %s, so this may be out of date; check that 'atoll hub' is running", since.UTC().Format(time.RFC3339))
+	}
 }

@@ -21,7 +21,7 @@ A change of selectors or labels waits for this when it would take a Subscription
 three clusters, and over half of them. The approval is good for exactly those clusters.`,
 		Example: "  atoll promote shop -n retail",
 		GroupID: groupDistribute,
-		Args:    cobra.ExactArgs(1),
+		Args:    oneSubscription,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, ref := cmd.Context(), a.subscriptionRef(args[0])
 			hub, err := a.hubClient()

@@ -46,6 +46,7 @@ With --wait it fails as soon as a Subscription cannot become Ready by itself, or
 			if err != nil {
 				return err
 			}
+			a.warnIfHubStopped(ctx, hub)
 			waitErr := wait.run(ctx, a, hub, refs...)
 			if ctx.Err() != nil {
 				return waitErr
@@ -114,6 +115,9 @@ func readStandings(ctx context.Context, hub client.Reader, refs []appsapi.Subscr
 		s := standing{SubscriptionRef: fleet.RefTo(sub), SubscriptionStatus: sub.Status}
 		s.Current = !unobserved[s.SubscriptionRef] && sub.Status.ObservedGeneration == sub.Generation
 		s.Reason, s.Message = appsapi.ReasonProgressing, "the hub has not seen the latest change; if this lasts, check that 'atoll hub' is running"
+		if sub.DeletionTimestamp != nil {
+			s.Reason = appsapi.ReasonRemoving
+		}
 		if ready := meta.FindStatusCondition(sub.Status.Conditions, appsapi.ConditionReady); ready != nil && s.Current {
 			s.Ready, s.Reason, s.Message = ready.Status == metav1.ConditionTrue, ready.Reason, ready.Message
 		}
@@ -135,6 +139,18 @@ func readSubscriptions(ctx context.Context, hub client.Reader, refs []appsapi.Su
 	return subs, nil
 }
 
+// headline leaves a message about one cluster to that cluster's row.
+func (s standing) headline() string {
+	if slices.ContainsFunc(s.Clusters, func(c appsapi.ClusterStatus) bool { return strings.HasPrefix(s.Message, c.Name+": ") }) {
+		return s.tally()
+	}
+	return s.Message
+}
+
+func (s standing) tally() string {
+	return fmt.Sprintf("%d of %s ready", s.CompletedReleases, release.Count(s.DesiredReleases, "cluster"))
+}
+
 func (a *app) printStandings(standings []standing) error {
 	if len(standings) == 0 {
 		fmt.Fprintln(a.errOut, "No Subscriptions. Make one with 'atoll subscribe' or 'atoll apply'.")
@@ -144,7 +160,7 @@ func (a *app) printStandings(standings []standing) error {
 		if i > 0 {
 			fmt.Fprintln(a.out)
 		}
-		fmt.Fprintf(a.out, "Subscription %s: %s\n  %s\n", s.SubscriptionRef, s.Reason, printable(s.Message))
+		fmt.Fprintf(a.out, "Subscription %s: %s\n  %s\n", s.SubscriptionRef, s.Reason, printable(s.headline()))
 		if unsupported := meta.FindStatusCondition(s.Conditions, appsapi.ConditionUnsupported); unsupported != nil && s.Reason != appsapi.ReasonUnsupported {
 			a.warnf("Subscription %s: %s", s.SubscriptionRef, unsupported.Message)
 		}
@@ -162,7 +178,10 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
 	for _, c := range status.Clusters {
 		revision, replicas := "-", "-"
 		if c.Revision > 0 {
-			revision, replicas = fmt.Sprint(c.Revision), fmt.Sprintf("%d/%d", c.ReadyReplicas, c.Replicas)
+			revision = fmt.Sprint(c.Revision)
+		}
+		if c.Replicas+c.ReadyReplicas > 0 {
+			replicas = fmt.Sprintf("%d/%d", c.ReadyReplicas, c.Replicas)
 		}
 		table.row(c.Name, c.State, revision, replicas, cmp.Or(strings.Join(c.Pending, ", "), "-"), c.Message)
 	}

@@ -2,9 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,12 +15,24 @@ import (
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
-// subscriptionRef reads NAME, which is in the namespace of -n, or NAMESPACE/NAME.
-func (a *app) subscriptionRef(arg string) appsapi.SubscriptionRef {
-	if namespace, name, found := strings.Cut(arg, "/"); found {
-		return appsapi.SubscriptionRef{Namespace: namespace, Name: name}
+// oneSubscription checks the arguments of a command on one Subscription.
+func oneSubscription(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return errors.New("name one Subscription; 'atoll status' lists them")
 	}
-	return appsapi.SubscriptionRef{Namespace: a.namespaceOrDefault(), Name: arg}
+	return nil
+}
+
+// subscriptionRef reads NAME or sub/NAME, which are in the namespace of -n, or NAMESPACE/NAME.
+func (a *app) subscriptionRef(arg string) appsapi.SubscriptionRef {
+	first, name, qualified := strings.Cut(arg, "/")
+	switch {
+	case !qualified:
+		name = first
+	case !slices.Contains([]string{"sub", "subs", "subscription", "subscriptions", "subscription." + appsapi.GroupVersion.Group}, strings.ToLower(first)):
+		return appsapi.SubscriptionRef{Namespace: first, Name: name}
+	}
+	return appsapi.SubscriptionRef{Namespace: a.namespaceOrDefault(), Name: name}
 }
 
 // getSubscription says where else to look when there is none.

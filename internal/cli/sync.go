@@ -28,7 +28,7 @@ func newSyncCommand(a *app) *cobra.Command {
 Without --cluster, this also releases whatever an interrupted 'atoll apply' had written.`,
 		Example: "  atoll sync shop\n  atoll sync shop --cluster cluster-01 --wait",
 		GroupID: groupDistribute,
-		Args:    cobra.ExactArgs(1),
+		Args:    oneSubscription,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, ref := cmd.Context(), a.subscriptionRef(args[0])
 			hub, err := a.hubClient()
@@ -54,6 +54,7 @@ Without --cluster, this also releases whatever an interrupted 'atoll apply' had 
 				reach = release.Count(len(clusters), "cluster")
 			}
 			fmt.Fprintf(a.out, "Subscription %s: sync requested for %s\n", ref, reach)
+			wait.clusters = clusters
 			return wait.run(ctx, a, hub, ref)
 		},
 	}

@@ -12,13 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 // waitFlags are --wait and --timeout.
 type waitFlags struct {
 	enabled bool
 	timeout time.Duration
+	// clusters, if there are any, are the only ones waited for.
+	clusters []string
 }
 
 func (w *waitFlags) addTo(cmd *cobra.Command) {
@@ -26,18 +27,14 @@ func (w *waitFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&w.timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
 }
 
-func (w *waitFlags) run(ctx context.Context, a *app, hub client.WithWatch, subs ...appsapi.SubscriptionRef) error {
+// run shows progress until all the Subscriptions are Ready or gone, one of them stalls, or the time is up.
+func (w *waitFlags) run(ctx context.Context, a *app, hub client.Reader, subs ...appsapi.SubscriptionRef) error {
 	if !w.enabled {
 		return nil
 	}
-	return a.waitFor(ctx, hub, subs, w.timeout)
-}
-
-// waitFor shows progress until all the Subscriptions are Ready or gone, one of them stalls, or the time is up.
-func (a *app) waitFor(ctx context.Context, hub client.WithWatch, subs []appsapi.SubscriptionRef, timeout time.Duration) error {
-	if timeout != 0 {
+	if w.timeout != 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
+		ctx, cancel = context.WithTimeout(ctx, w.timeout)
 		defer cancel()
 	}
 	shown := map[appsapi.SubscriptionRef]string{}
@@ -48,6 +45,9 @@ func (a *app) waitFor(ctx context.Context, hub client.WithWatch, subs []appsapi.
 		switch {
 		case err == nil:
 			a.showProgress(standings, shown)
+			if len(w.clusters) > 0 {
+				standings = slices.DeleteFunc(standings, func(s standing) bool { return s.readyIn(w.clusters) })
+			}
 			if i := slices.IndexFunc(standings, standing.stalled); i >= 0 {
 				return standings[i].asError()
 			}
@@ -64,12 +64,26 @@ func (a *app) waitFor(ctx context.Context, hub client.WithWatch, subs []appsapi.
 		select {
 		case <-ctx.Done():
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return fmt.Errorf("gave up after %s: %w", timeout, unready)
+				return fmt.Errorf("gave up after %s: %w", w.timeout, unready)
 			}
 			return fmt.Errorf("stopped waiting: %w", unready)
 		case <-time.After(max(pause, 4*time.Since(began))): // a large hub is asked less often
 		}
 	}
+}
+
+// readyIn tells whether the named clusters are current and healthy, whatever the others are.
+func (s standing) readyIn(clusters []string) bool {
+	var ready int
+	for _, c := range s.Clusters {
+		if c.State == appsapi.StateReady {
+			ready++
+		} else if slices.Contains(clusters, c.Name) {
+			return false
+		}
+	}
+	// Clusters that are not Ready are listed first, so with one Ready cluster listed, those omitted are Ready too.
+	return s.Current && ready > 0
 }
 
 func (s standing) stalled() bool {
@@ -83,7 +97,7 @@ func (s standing) asError() error {
 // showProgress prints a line for each Subscription that has news.
 func (a *app) showProgress(standings []standing, shown map[appsapi.SubscriptionRef]string) {
 	for _, s := range standings {
-		line := fmt.Sprintf("%s: %d of %s ready", s.SubscriptionRef, s.CompletedReleases, release.Count(s.DesiredReleases, "cluster"))
+		line := fmt.Sprintf("%s: %s", s.SubscriptionRef, s.tally())
 		if !s.Current {
 			line = fmt.Sprintf("%s: waiting for the hub", s.SubscriptionRef)
 		} else if !s.Ready && !s.stalled() {

@@ -190,6 +190,15 @@ func TestImmutableFields(t *testing.T) {
 	}
 }
 
+func TestARefusedUpdateStillCountsWhatRuns(t *testing.T) {
+	w := newWorld(t)
+	w.deliver("app", "", w.feed(deployment("web", "web:1", 4)))
+	w.set("app", w.feed(with(deployment("web", "web:1", 9), "app: web", "app: other")))
+	if status := w.await("app", failed, plan.ReasonImmutable); status.Replicas != 4 {
+		t.Errorf("%d replicas are reported, want the 4 that run", status.Replicas)
+	}
+}
+
 func TestSuspensionStopsAllWrites(t *testing.T) {
 	w := newWorld(t)
 	w.deliver("app", ready, w.feed(configMap("a", "1"), configMap("b", "1")))

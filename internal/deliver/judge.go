@@ -19,7 +19,7 @@ func (p *pass) deliver(ctx context.Context, t target) plan.Outcome {
 		p.memory(t.ref).succeed()
 		return outcome
 	}
-	return p.withBackoff(t.ref, seen, func() (plan.Outcome, bool) {
+	outcome := p.withBackoff(t.ref, seen, func() (plan.Outcome, bool) {
 		defer p.objectLocks.lock(t.ref)()
 		var outcome plan.Outcome
 		err := untilStill(func() (err error) {
@@ -34,6 +34,12 @@ func (p *pass) deliver(ctx context.Context, t target) plan.Outcome {
 		}
 		return outcome, slices.Contains([]string{plan.ReasonNotOwned, plan.ReasonImmutable, plan.ReasonDeleting}, outcome.Reason)
 	})
+	// What ran before a refused update still runs, and must not read as scaled to zero.
+	if outcome.State == plan.Failed && seen != nil {
+		running := plan.HealthOf(t.ref, seen)
+		outcome.Replicas, outcome.ReadyReplicas = running.Replicas, running.ReadyReplicas
+	}
+	return outcome
 }
 
 // untilStill repeats a read, a decision and a write while the object changes under them.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/spelling"
 )
 
 // Catalog is a set of templates in which feeds are looked up.
@@ -103,9 +104,10 @@ func ambiguity(feed appsapi.Feed, found []*Template) string {
 
 // Advice says what to do about a feed that matches nothing, naming a near miss if there is one.
 func (c *Catalog) Advice(feed appsapi.Feed) string {
-	if similar := c.byName[feed.Name]; len(similar) > 0 {
-		nearest := similar[max(0, slices.IndexFunc(similar, func(t *Template) bool { return strings.EqualFold(t.Ref.Kind, feed.Kind) }))]
-		return fmt.Sprintf("did you mean %v %s?", nearest.Object["apiVersion"], nearest.Ref)
+	for _, t := range c.byName[feed.Name] {
+		if feed.Kind == appsapi.AnyKind || spelling.Nearest(feed.Kind, []string{t.Ref.Kind}) != "" {
+			return fmt.Sprintf("did you mean %v %s?", t.Object["apiVersion"], t.Ref)
+		}
 	}
 	return "store one with 'atoll apply', or correct the feed"
 }

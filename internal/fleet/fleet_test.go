@@ -40,6 +40,7 @@ func TestResolve(t *testing.T) {
 		"any kind of a group": {feed: appsapi.Feed{APIVersion: "apps/v1", Kind: "*"}, want: "Deployment shop/web"},
 		"by label":            {feed: appsapi.Feed{Kind: "*", LabelSelector: front}, want: "Deployment shop/web, Service shop/web"},
 		"another group":       {feed: appsapi.Feed{APIVersion: "v1", Kind: "Deployment", Name: "web"}, problem: "did you mean apps/v1 Deployment shop/web?"},
+		"another kind":        {feed: appsapi.Feed{APIVersion: "v1", Kind: "Secret", Name: "web"}, problem: "store one"},
 		"an empty wildcard":   {feed: appsapi.Feed{Kind: "*", Namespace: "none"}, problem: "matches no template"},
 		"in two namespaces":   {feed: appsapi.Feed{APIVersion: "v1", Kind: "Service", Name: "web"}, problem: "namespaces blog, shop"},
 		"stored twice":        {feed: appsapi.Feed{APIVersion: "v1", Kind: "ConfigMap"}, problem: "in file4 and file5"},

@@ -29,10 +29,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
-const (
-	leaseName     = "atoll-hub"
-	eventReporter = "atoll-hub"
-)
+const eventReporter = "atoll-hub"
 
 // Options configure a hub.
 type Options struct {
