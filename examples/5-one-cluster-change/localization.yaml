@@ -1,21 +1,18 @@
-# More replicas in cluster-02 for a sale. Deleting this object undoes the change. Neither step writes to another cluster.
+# A new version in cluster-02 alone. Deleting this object undoes the change. Neither step writes to another cluster.
 apiVersion: apps.clusternet.io/v1alpha1
 kind: Localization
 metadata:
-  name: web-sale
+  name: web-canary
   namespace: clusternet-cluster-02
 spec:
   overridePolicy: ApplyNow
-  priority: 900
   feed:
     apiVersion: apps/v1
     kind: Deployment
     namespace: shop
     name: web
   overrides:
-    - name: replicas
-      type: JSONPatch
+    - name: image
+      type: Image
       value: |
-        - op: replace
-          path: /spec/replicas
-          value: 20
+        tag: "1.28"

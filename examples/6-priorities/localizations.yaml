@@ -18,6 +18,7 @@ spec:
       value: |
         data:
           LOG_LEVEL: notice
+          AUDIT_LOG: "true"
 ---
 apiVersion: apps.clusternet.io/v1alpha1
 kind: Localization

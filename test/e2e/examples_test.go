@@ -41,7 +41,7 @@ var scenarios = []struct {
 		{"Deployment", images, [3]string{"nginx:1.27", "nginx:1.27", "nginx:1.27-alpine"}},
 	}},
 	{"4-sidecar", []values{{"Deployment", images, [3]string{"nginx:1.27 memcached:1.6", "nginx:1.27", "nginx:1.27"}}}},
-	{"5-one-cluster-change", []values{{"Deployment", replicas, [3]string{"3", "20", "3"}}}},
+	{"5-one-cluster-change", []values{{"Deployment", images, [3]string{"nginx:1.27", "nginx:1.28", "nginx:1.27"}}}},
 	{"6-priorities", []values{{"ConfigMap", "{.data.LOG_LEVEL}", [3]string{"warn", "error", "debug"}}}},
 }
 
@@ -98,8 +98,8 @@ func TestExamplesRenderWithoutAHub(t *testing.T) {
 	}
 	t.Run("all at once", func(t *testing.T) {
 		checkRendered(t, render(t, "--strict", "-R", "-f", "examples"), slices.Concat(scenarios[0].values, scenarios[1].values, scenarios[5].values, []values{
-			{"Deployment", replicas, [3]string{"3", "20", "7"}},
-			{"Deployment", images, [3]string{"nginx:1.27 memcached:1.6", "nginx:1.27", "nginx:1.27-alpine"}},
+			{"Deployment", replicas, [3]string{"3", "5", "7"}},
+			{"Deployment", images, [3]string{"nginx:1.27 memcached:1.6", "nginx:1.28", "nginx:1.27-alpine"}},
 		}))
 		checkLogLevelExplained(t, rig.Command{Args: []string{"-R", "-f", "examples"}})
 	})

@@ -18,6 +18,9 @@ import (
 	"github.com/atoll-fleet/atoll/internal/testenv"
 )
 
+// startDeadline allows for many servers starting at once on few cores.
+const startDeadline = 3 * time.Minute
+
 var shared struct {
 	sync.Mutex
 	dir     string
@@ -127,7 +130,7 @@ func startEtcd(program string) (err error) {
 
 // awaitReady waits until url answers 200, and kills the process if it never does.
 func awaitReady(process *testenv.Process, client *http.Client, url string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), testenv.Deadline)
+	ctx, cancel := context.WithTimeout(context.Background(), startDeadline)
 	defer cancel()
 	for {
 		err := probe(ctx, client, url)
