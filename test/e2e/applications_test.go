@@ -38,7 +38,9 @@ func TestRealApplications(t *testing.T) {
 	}
 	ingress, podinfo, monitoring := all[1], all[2], all[3]
 	started := time.Now()
-	done := func(step string) { t.Logf("%s after %v", step, time.Since(started).Round(100*time.Millisecond)) }
+	done := func(step string) {
+		t.Logf("%s after %v", step, time.Since(started).Round(100*time.Millisecond))
+	}
 
 	for _, r := range all {
 		r.input = []string{"-R", "-f", testenv.Shared(t, "manifests/"+r.folder)}

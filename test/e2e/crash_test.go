@@ -103,6 +103,9 @@ func TestKillingTheHubAroundEachKindOfWrite(t *testing.T) {
 	bystander.deliver(configMap("settings", "{}"), secret("login", "value"), bystander.subscription("app", to(member)))
 	defer bystander.watchWrites(bystander.ns, member)()
 	bookkeeping := bystander.bookkeeping(member)
+	if len(bookkeeping) == 0 {
+		t.Fatalf("no inventory in the member's namespace %s", systemNamespace)
+	}
 
 	k := &killSwitch{seen: map[string]bool{}}
 	for _, write := range slices.Sorted(maps.Keys(killPoints)) {
@@ -213,5 +216,5 @@ func (a *app) contents(cluster *rig.Cluster, options ...client.ListOption) []str
 
 func (a *app) bookkeeping(member *rig.Cluster) []string {
 	a.t.Helper()
-	return a.contents(member, client.InNamespace("atoll-system"))
+	return a.contents(member, client.InNamespace(systemNamespace))
 }

@@ -8,9 +8,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/atoll-fleet/atoll/internal/testenv"
 	"github.com/atoll-fleet/atoll/internal/testenv/kube"
@@ -99,14 +102,30 @@ func (a *app) barrier(members ...*rig.Cluster) {
 	other := *a
 	other.ns = fmt.Sprintf("barrier-%03d", apps.Add(1))
 	other.deliver(configMap("barrier", "{}"), other.subscription("barrier", to(members...)))
+	for _, member := range a.Members {
+		a.learnOwners(member)
+	}
 	other.removeFromHub()
+}
+
+// systemNamespace holds Atoll's inventories in a member.
+const systemNamespace = "atoll-system"
+
+// owners maps the name of an inventory, which is a hash, to its annotations, which name the Subscription.
+var owners sync.Map
+
+func (a *app) learnOwners(cluster *rig.Cluster) {
+	a.t.Helper()
+	for _, inventory := range a.list(cluster, "Secret", client.InNamespace(systemNamespace)) {
+		owners.Store(inventory.GetName(), inventory.GetAnnotations())
+	}
 }
 
 // quietPeriod lets a write loop show itself, which no barrier can do. A slow machine makes such a check weaker, never wrong.
 const quietPeriod = 2 * time.Second
 
 // watchWrites returns a check that Atoll has not since written to the clusters, barriers apart.
-// With a name, only writes that have it in their namespace or name count.
+// With a name, only writes that have it in their namespace, name or inventory's owner count.
 func (a *app) watchWrites(name string, clusters ...*rig.Cluster) (expectNone func()) {
 	seen := make([]int, len(clusters))
 	for i, cluster := range clusters {
@@ -115,8 +134,10 @@ func (a *app) watchWrites(name string, clusters ...*rig.Cluster) (expectNone fun
 	return func() {
 		a.t.Helper()
 		for i, cluster := range clusters {
+			a.learnOwners(cluster)
 			writes := slices.DeleteFunc(cluster.AtollWrites(a.t)[seen[i]:], func(w kube.Write) bool {
-				target := w.Namespace + "/" + w.Name
+				owner, _ := owners.Load(w.Name)
+				target := fmt.Sprint(w.Namespace, "/", w.Name, " ", owner)
 				return w.DryRun || !strings.Contains(target, name) || strings.Contains(target, "barrier")
 			})
 			if len(writes) > 0 {
