@@ -1,6 +1,7 @@
 package release
 
 import (
+	"strconv"
 	"time"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -33,7 +34,7 @@ func (in *Input) guardRemoval(plan *Plan) Removal {
 		return Removal{allowed: true}
 	}
 	var placed int
-	var names, uids []string
+	var names, versions []string
 	for i := range plan.Steps {
 		step := &plan.Steps[i]
 		if !step.placed() {
@@ -41,11 +42,11 @@ func (in *Input) guardRemoval(plan *Plan) Removal {
 		}
 		placed++
 		if !step.Eligible && step.Barred == "" && !step.Cluster.Evacuating {
-			// With UIDs in the token, an old approval does not fit the same removal another day.
-			names, uids = append(names, step.Cluster.Name), append(uids, string(step.Description.UID))
+			// With UIDs and generations in the token, an approval fits no later removal, even if this one is called off halfway.
+			names, versions = append(names, step.Cluster.Name), append(versions, string(step.Description.UID), strconv.FormatInt(step.Description.Generation, 10))
 		}
 	}
-	token, recorded := fleet.Hash(uids...), sub.Status.AwaitingRemoval != nil
+	token, recorded := fleet.Hash(versions...), sub.Status.AwaitingRemoval != nil
 	switch {
 	case len(names) == 0 || placed <= smallRemoval || sub.Annotations[appsapi.AnnotationApprovedRemoval] == token:
 		return Removal{allowed: true}

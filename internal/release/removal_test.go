@@ -160,6 +160,22 @@ func TestALargeRemovalCannotSlipThrough(t *testing.T) {
 		w.letTimePass()
 		w.expectWrites(t)
 	})
+	t.Run("on the approval of a removal that was called off", func(t *testing.T) {
+		w := newWorld(names...)
+		w.deselect(names...)
+		w.settle()
+		w.sub.Annotations[appsapi.AnnotationApprovedRemoval] = w.sub.Status.AwaitingRemoval.Token
+		if writes := w.pass(); len(writes) != len(names) { // one pass, so that the Descriptions stay
+			t.Fatalf("wrote %q, want a removal from each cluster", writes)
+		}
+		for _, name := range names {
+			w.cluster(name).Labels["app"] = "on"
+		}
+		w.expectWrites(t, "move a", "move b", "move c", "move d")
+		w.deselect(names...)
+		w.letTimePass()
+		w.expectWrites(t)
+	})
 	t.Run("unless the guard is off", func(t *testing.T) {
 		w := newWorld(names...)
 		w.sub.Spec.ConfirmRemovals = new(false)
