@@ -106,8 +106,8 @@ func (a *app) explainFiles(input *inputFlags, query objectQuery, clusterName str
 	if err != nil {
 		return nil, fmt.Errorf("the input has %w", err)
 	}
-	if !preview.Gives(state, preview.Options{ImplySubscription: true, Now: time.Now()}, cluster, ref) {
-		a.warnf("no Subscription gives %s to cluster %s; this is what it would get", ref, cluster.Name)
+	if options := (preview.Options{ImplySubscription: true, Now: time.Now()}); !preview.Gives(state, options, cluster, ref) {
+		a.warnf("no Subscription gives %s to cluster %s; this is what it would get. Cause: %s", ref, cluster.Name, preview.Unselected(state, options, cluster, ref))
 	}
 	explained, err := preview.Inputs{Template: templateOf(state.Templates, ref), Cluster: cluster, Overrides: state.Overrides}.Explain()
 	if err != nil {
@@ -116,7 +116,7 @@ func (a *app) explainFiles(input *inputFlags, query objectQuery, clusterName str
 	return a.newExplainReport(ref, cluster.Name, explained, nil), nil
 }
 
-// newExplainReport also warns of the explanation's conflicts and of the unknown fields that overrides brought.
+// newExplainReport also warns of the explanation's conflicts and of the faults that overrides brought.
 func (a *app) newExplainReport(ref appsapi.ObjectRef, cluster string, explained *render.Explanation, pending *preview.Pending) *explainReport {
 	for _, conflict := range explained.Conflicts {
 		a.warnf("%s", render.DescribeConflict(conflict.Loser, conflict.Winner, conflict.Field()))
@@ -179,7 +179,15 @@ func (q objectQuery) find(among []appsapi.ObjectRef) (appsapi.ObjectRef, error) 
 		}
 		return appsapi.ObjectRef{}, errors.New("several such objects; name one of " + strings.Join(choices, ", "))
 	case len(groupKinds) == 0:
-		return appsapi.ObjectRef{}, fmt.Errorf("no template of kind %q", q.kind)
+		var present []string
+		for _, ref := range among {
+			present = append(present, ref.Kind)
+		}
+		slices.Sort(present)
+		if advice = "give the application's manifests to 'atoll apply', or to this command with -f"; len(present) > 0 {
+			advice = "name one of its kinds: " + strings.Join(slices.Compact(present), ", ")
+		}
+		return appsapi.ObjectRef{}, fmt.Errorf("no template of kind %q; %s", q.kind, advice)
 	default:
 		return appsapi.ObjectRef{}, fmt.Errorf("no %s %s; %s", groupKinds[0].Kind, path.Join(q.namespace, q.name), cmp.Or(advice, spelling.Advice(q.name, names, "check the name")))
 	}

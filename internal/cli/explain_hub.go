@@ -45,12 +45,13 @@ func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName
 	for _, d := range deliveries {
 		delivered = append(delivered, d.revision.Spec.Objects...)
 	}
+	placed := func(sub appsapi.SubscriptionRef, _ fleet.Cluster) bool {
+		return slices.ContainsFunc(deliveries, func(d delivery) bool { return d.description.Spec.Subscription == sub })
+	}
+	options := preview.Options{Placed: placed, Now: time.Now()}
 	ref, err := query.find(delivered)
 	if err != nil {
-		if ref, err := query.find(refsOf(state.Templates)); err == nil {
-			return nil, fmt.Errorf("cluster %s does not run %s; 'atoll status' shows what holds it back, and 'atoll render --cluster %[1]s' what the cluster would get", cluster.Name, ref)
-		}
-		return nil, fmt.Errorf("cluster %s has %w", cluster.Name, err)
+		return nil, whyNotRunning(state, options, cluster, query)
 	}
 	d := deliveries[slices.IndexFunc(deliveries, func(d delivery) bool { return slices.Contains(d.revision.Spec.Objects, ref) })]
 
@@ -63,10 +64,7 @@ func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName
 		return nil, err
 	}
 	pending := preview.Withdrawn()
-	placed := func(sub appsapi.SubscriptionRef, _ fleet.Cluster) bool {
-		return slices.ContainsFunc(deliveries, func(d delivery) bool { return d.description.Spec.Subscription == sub })
-	}
-	if preview.Gives(state, preview.Options{Placed: placed, Now: time.Now()}, cluster, ref) {
+	if preview.Gives(state, options, cluster, ref) {
 		template, err := wholeTemplate(ctx, hub, templateOf(state.Templates, ref), running.Template)
 		if err != nil {
 			return nil, err
@@ -79,6 +77,18 @@ func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName
 	report := a.newExplainReport(ref, cluster.Name, explained, pending)
 	report.Subscription, report.Revision = d.description.Spec.Subscription.String(), d.description.Spec.Revision
 	return report, nil
+}
+
+// whyNotRunning explains a query that names no single object among those that the cluster was given.
+func whyNotRunning(state fleet.State, options preview.Options, cluster fleet.Cluster, query objectQuery) error {
+	ref, err := query.find(refsOf(state.Templates))
+	switch {
+	case err != nil:
+		return fmt.Errorf("the hub has %w", err)
+	case !preview.Gives(state, options, cluster, ref):
+		return fmt.Errorf("cluster %s does not run %s: %s", cluster.Name, ref, preview.Unselected(state, options, cluster, ref))
+	}
+	return fmt.Errorf("cluster %s does not run %s; 'atoll status' shows what holds it back, and 'atoll render --cluster %[1]s' what the cluster would get", cluster.Name, ref)
 }
 
 // readDeliveries returns a cluster's Descriptions, first those that stay and, among these, the oldest,

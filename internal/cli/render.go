@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,6 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/preview"
-	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/spelling"
 	"github.com/atoll-fleet/atoll/internal/store"
 	"github.com/atoll-fleet/atoll/internal/yamljson"
@@ -89,6 +89,8 @@ func checkClusterFlag(name string) error {
 }
 
 func (a *app) render(ctx context.Context, o *renderOptions) error {
+	// The collector counts this block, which is never touched, and so waits longer. Unlike a higher GOGC, that costs a fixed amount of memory.
+	defer runtime.KeepAlive(make([]byte, 64<<20))
 	result, warnings, err := a.previewFor(ctx, o)
 	if err != nil {
 		return err
@@ -133,6 +135,9 @@ func (a *app) previewFor(ctx context.Context, o *renderOptions) (_ *preview.Prev
 		for _, name := range o.clusters {
 			a.noteStandIn(state, name)
 		}
+		if len(state.Templates) == 0 {
+			warnings = append(warnings, "the input has no templates, so there is nothing to render; add the application's manifests with -f, and -R for subfolders")
+		}
 	} else if state, options.Placed, err = a.readFleet(ctx, o.clusters); err != nil {
 		return nil, nil, err
 	}
@@ -149,6 +154,9 @@ func (a *app) previewFor(ctx context.Context, o *renderOptions) (_ *preview.Prev
 func (a *app) noteStandIn(state fleet.State, name string) {
 	if _, err := clusterNamed(state, name); err != nil && len(state.Clusters) > 0 {
 		fmt.Fprintf(a.errOut, "note: the input has no ManagedCluster %s, so it stands for a cluster with no labels but its name\n", name)
+		if owner := namespaceOwner(state, name); owner != "" {
+			fmt.Fprintf(a.errOut, "note: %s is the namespace of cluster %s; did you mean --cluster %[2]s?\n", name, owner)
+		}
 	}
 }
 
@@ -160,7 +168,20 @@ func clusterNamed(state fleet.State, name string) (fleet.Cluster, error) {
 		}
 		names = append(names, cluster.Name)
 	}
-	return fleet.NamedCluster(name), fmt.Errorf("the hub has no cluster %s; %s", name, spelling.Advice(name, names, "'atoll clusters' lists them"))
+	advice := spelling.Advice(name, names, "'atoll clusters' lists them")
+	if owner := namespaceOwner(state, name); owner != "" {
+		advice = "that is the namespace of cluster " + owner + ", so use --cluster " + owner
+	}
+	return fleet.NamedCluster(name), fmt.Errorf("the hub has no cluster %s; %s", name, advice)
+}
+
+func namespaceOwner(state fleet.State, namespace string) string {
+	for _, cluster := range state.Clusters {
+		if cluster.Namespace == namespace {
+			return cluster.Name
+		}
+	}
+	return ""
 }
 
 // readFleet returns the hub's state, which must have the given clusters, and tells where Subscriptions are now.
@@ -211,7 +232,7 @@ func newRenderReport(result *preview.Preview, warnings []string) renderReport {
 	for _, cluster := range result.Clusters {
 		objects := make([]json.RawMessage, len(cluster.Objects))
 		for i, object := range cluster.Objects {
-			objects[i] = object.JSON
+			objects[i] = object.JSON()
 		}
 		report.Clusters = append(report.Clusters, renderedCluster{cluster.Name, cluster.Namespace, objects, cluster.Incomplete})
 	}
@@ -235,8 +256,8 @@ func printRendered(w io.Writer, clusters []preview.Cluster) (err error) {
 	return nil
 }
 
-// yamlCache encodes an object once, however many clusters share it.
-type yamlCache map[*render.Object][]byte
+// yamlCache encodes the parts of an object once, however many clusters share them.
+type yamlCache yamljson.Cache
 
 // documents appends a cluster's objects to text, each under a comment that names the cluster.
 func (c yamlCache) documents(text []byte, cluster preview.Cluster) ([]byte, error) {
@@ -246,14 +267,10 @@ func (c yamlCache) documents(text []byte, cluster preview.Cluster) ([]byte, erro
 	}
 	header += "\n"
 	for _, object := range cluster.Objects {
-		if c[object] == nil {
-			encoded, err := yamljson.Marshal(object.Content)
-			if err != nil {
-				return nil, fmt.Errorf("encode %s: %w", object.Ref, err)
-			}
-			c[object] = encoded
+		var err error
+		if text, err = yamljson.Cache(c).Append(append(text, header...), object.Content); err != nil {
+			return nil, fmt.Errorf("encode %s: %w", object.Ref, err)
 		}
-		text = append(append(text, header...), c[object]...)
 	}
 	return text, nil
 }

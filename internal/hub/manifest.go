@@ -65,7 +65,7 @@ func checkTemplate(t *fleet.Template) metav1.Condition {
 	}
 	message := "stores " + t.Ref.String()
 	for _, finding := range kinds.Check(t.Object) {
-		if !finding.Unknown {
+		if finding.Fault == kinds.WrongType {
 			return invalid(fmt.Sprintf("%s: %s: %s", t.Ref, finding.Path, finding.Message))
 		}
 		message += fmt.Sprintf("; warning: %s: %s", finding.Path, finding.Message)

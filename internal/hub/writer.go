@@ -168,7 +168,7 @@ func (w *writer) packObjects(rendered render.Result) (payload.Packed, error) {
 	}
 	objects := make([][]byte, len(rendered.Objects))
 	for i, object := range rendered.Objects {
-		objects[i] = object.JSON
+		objects[i] = object.JSON()
 	}
 	encoded := content.EncodeObjects(objects)
 	if packed, known := w.packed[fleet.Digest(encoded)]; known {

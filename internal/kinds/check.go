@@ -27,33 +27,61 @@ type Finding struct {
 	Steps []string
 	// Message continues a sentence that starts with the path, as in "must be a list, not a map".
 	Message string
-	// Unknown is set for a field that the kind does not have. Otherwise the value is of the wrong type.
-	Unknown bool
+	Fault   Fault
+	// Earlier leads, for a RepeatedKey, to the same field of the first item.
+	Earlier []string
 }
+
+// Fault says what is wrong. All but WrongType are only warnings in a template, since the member has the last word.
+type Fault int
+
+// The faults that Check finds.
+const (
+	WrongType Fault = iota
+	UnknownField
+	RepeatedKey
+	NoImage
+	RemovedVersion
+)
 
 // Check compares an object with its built-in kind, and returns the findings sorted by path.
 // Of any other kind it checks only the metadata. No message quotes a value from a Secret.
-func Check(object map[string]any) []Finding {
+func Check(object map[string]any) []Finding { return CheckChanges(object, nil) }
+
+// CheckChanges is Check, but passes over the maps that object shares with sound, in which Check found nothing.
+func CheckChanges(object, sound map[string]any) []Finding {
 	apiVersion, _ := object["apiVersion"].(string)
 	kind, _ := object["kind"].(string)
-	if t, found := GoType(apiVersion, kind); found {
-		return CheckAs(object, t)
+	if sound["apiVersion"] != apiVersion || sound["kind"] != kind {
+		sound = nil
 	}
-	return CheckAs(map[string]any{"kind": kind, "metadata": object["metadata"]}, reflect.TypeFor[metav1.PartialObjectMetadata]())
+	c := checker{secret: kind == "Secret", ifUnknown: ", so members will refuse the object"}
+	c.checkVersion(apiVersion, kind)
+	if t, found := GoType(apiVersion, kind); found {
+		return c.run(object, sound, t)
+	}
+	return c.run(map[string]any{"kind": kind, "metadata": object["metadata"]}, sound, reflect.TypeFor[metav1.PartialObjectMetadata]())
 }
 
 // CheckAs is Check with the struct type given.
 func CheckAs(object map[string]any, t reflect.Type) []Finding {
 	c := checker{secret: object["kind"] == "Secret"}
-	c.check(object, t)
+	return c.run(object, nil, t)
+}
+
+func (c *checker) run(object, sound map[string]any, t reflect.Type) []Finding {
+	c.path = make([]string, 0, 8)
+	c.checkStruct(object, sound, t)
 	slices.SortFunc(c.findings, func(a, b Finding) int { return cmp.Compare(a.Path, b.Path) })
 	return c.findings
 }
 
 type checker struct {
-	secret   bool
-	path     []string
-	findings []Finding
+	secret bool
+	// ifUnknown says what comes of an unknown field.
+	ifUnknown string
+	path      []string
+	findings  []Finding
 }
 
 var (
@@ -77,18 +105,18 @@ var (
 	}
 )
 
-func (c *checker) check(value any, t reflect.Type) {
+func (c *checker) check(value, sound any, t reflect.Type) {
 	if value == nil {
 		return
 	}
 	switch t.Kind() {
 	case reflect.Struct:
-		c.checkStruct(value, t)
+		c.checkStruct(value, sound, t)
 	case reflect.Map:
 		entries, isMap := value.(map[string]any)
 		c.expect(isMap, "a map", value)
 		for key, entry := range entries {
-			c.checkChild(key, entry, t.Elem())
+			c.checkChild(key, entry, nil, t.Elem())
 		}
 	case reflect.Slice:
 		if t.Elem().Kind() == reflect.Uint8 {
@@ -98,7 +126,7 @@ func (c *checker) check(value any, t reflect.Type) {
 		items, isList := value.([]any)
 		c.expect(isList, "a list", value)
 		for i, item := range items {
-			c.checkChild(strconv.Itoa(i), item, t.Elem())
+			c.checkChild(strconv.Itoa(i), item, nil, t.Elem())
 		}
 	case reflect.String:
 		_, isString := value.(string)
@@ -117,14 +145,18 @@ func (c *checker) check(value any, t reflect.Type) {
 	}
 }
 
-func (c *checker) checkChild(step string, value any, t reflect.Type) {
+func (c *checker) checkChild(step string, value, sound any, t reflect.Type) {
 	c.path = append(c.path, step)
-	c.check(value, indirect(t))
+	c.check(value, sound, indirect(t))
 	c.path = c.path[:len(c.path)-1]
 }
 
-func (c *checker) checkStruct(value any, t reflect.Type) {
+func (c *checker) checkStruct(value, sound any, t reflect.Type) {
 	entries, isMap := value.(map[string]any)
+	soundEntries, _ := sound.(map[string]any)
+	if soundEntries != nil && reflect.ValueOf(entries).UnsafePointer() == reflect.ValueOf(soundEntries).UnsafePointer() {
+		return
+	}
 	if isMap && slices.Contains(mayBeSchema, t) {
 		t = schemaType
 	}
@@ -133,14 +165,18 @@ func (c *checker) checkStruct(value any, t reflect.Type) {
 		return
 	}
 	c.expect(isMap, "a map", value)
+	if isMap && t == containerType {
+		c.checkImage(entries)
+	}
 	fields := fieldsOf(t)
 	for key, entry := range entries {
 		if field, known := fields[key]; known {
-			c.checkChild(key, entry, field)
+			c.checkChild(key, entry, soundEntries[key], field.Type)
+			c.checkKeys(key, entry, field.mergeKey)
 			continue
 		}
 		advice := spelling.Advice(key, slices.Collect(maps.Keys(fields)), "check its spelling and indentation")
-		c.report(append(c.path, key), true, fmt.Sprintf("is not a field of %s; %s", t.Name(), advice))
+		c.report(append(c.path, key), UnknownField, fmt.Sprintf("is not a field of %s%s; %s", t.Name(), c.ifUnknown, advice))
 	}
 }
 
@@ -164,7 +200,7 @@ func (c *checker) checkBytes(value any) {
 	if c.secret {
 		remedy = "encode it, or move it to stringData"
 	}
-	c.report(c.path, false, "must be base64; "+remedy)
+	c.report(c.path, WrongType, "must be base64; "+remedy)
 }
 
 func wholeNumber(value any) (int64, bool) {
@@ -183,7 +219,7 @@ const (
 
 func (c *checker) expect(ok bool, want string, value any) {
 	if !ok {
-		c.report(c.path, false, fmt.Sprintf("must be %s, not %s%s", want, c.describe(value), remedy(want, value)))
+		c.report(c.path, WrongType, fmt.Sprintf("must be %s, not %s%s", want, c.describe(value), remedy(want, value)))
 	}
 }
 
@@ -221,10 +257,10 @@ func remedy(want string, value any) string {
 	return ""
 }
 
-func (c *checker) report(steps []string, unknown bool, message string) {
+func (c *checker) report(steps []string, fault Fault, message string) {
 	var pointer strings.Builder
 	for _, step := range steps {
 		pointer.WriteString("/" + pointerEscaper.Replace(step))
 	}
-	c.findings = append(c.findings, Finding{Path: pointer.String(), Steps: slices.Clone(steps), Message: message, Unknown: unknown})
+	c.findings = append(c.findings, Finding{Path: pointer.String(), Steps: slices.Clone(steps), Message: message, Fault: fault})
 }

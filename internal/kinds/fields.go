@@ -7,21 +7,27 @@ import (
 	"sync"
 )
 
-var fieldsByType sync.Map // reflect.Type to map[string]reflect.Type
+type structField struct {
+	reflect.Type
+	// mergeKey names the field that tells the items of a list apart, if any.
+	mergeKey string
+}
+
+var fieldsByType sync.Map // reflect.Type to map[string]structField
 
 // fieldsOf returns a struct's fields by their JSON names, those of inlined structs included.
-func fieldsOf(t reflect.Type) map[string]reflect.Type {
+func fieldsOf(t reflect.Type) map[string]structField {
 	if cached, found := fieldsByType.Load(t); found {
-		return cached.(map[string]reflect.Type)
+		return cached.(map[string]structField)
 	}
-	fields := map[string]reflect.Type{}
+	fields := map[string]structField{}
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch {
 		case name == "" && field.Anonymous:
 			maps.Copy(fields, fieldsOf(indirect(field.Type)))
 		case name != "" && name != "-":
-			fields[name] = indirect(field.Type)
+			fields[name] = structField{indirect(field.Type), field.Tag.Get("patchMergeKey")}
 		}
 	}
 	fieldsByType.Store(t, fields)
@@ -46,9 +52,11 @@ func HasField(apiVersion, kind string, path []string) bool {
 	for _, step := range path {
 		switch t.Kind() {
 		case reflect.Struct:
-			if t, isField = fieldsOf(t)[step]; !isField {
+			field, known := fieldsOf(t)[step]
+			if !known {
 				return false
 			}
+			t, isField = field.Type, true
 		case reflect.Slice, reflect.Map:
 			t, isField = indirect(t.Elem()), false
 		default:

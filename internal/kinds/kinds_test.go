@@ -19,14 +19,19 @@ func TestCheck(t *testing.T) {
 		object string
 		want   []string
 	}{
-		"sound": {pod + "{volumes: null, containers: [{resources: {limits: {cpu: 0.5, memory: 1Gi}}, livenessProbe: {httpGet: {port: web}}}]}}", nil},
+		"sound": {pod + "{volumes: null, containers: [{image: a, ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}], resources: {limits: {cpu: 0.5, memory: 1Gi}}, livenessProbe: {httpGet: {port: web}}}]}}", nil},
 		"unknown field": {pod + "{priorityclassName: x}}", []string{
-			`unknown /spec/priorityclassName is not a field of PodSpec; did you mean "priorityClassName"?`}},
+			`unknown /spec/priorityclassName is not a field of PodSpec, so members will refuse the object; did you mean "priorityClassName"?`}},
 		"wrong types": {pod + "{priority: '3', hostPID: 1, containers: {}, nodeSelector: {a/b: NO}}}", []string{
 			"/spec/containers must be a list, not a map",
 			"/spec/hostPID must be true or false, not the number 1",
 			"/spec/nodeSelector/a~1b must be a string, not the boolean false; put it in quotes",
 			`/spec/priority must be a whole number, not the string "3"; remove the quotes`}},
+		"repeated port": {"{apiVersion: v1, kind: Service, spec: {ports: [{port: 53}, {port: 53, protocol: TCP}]}}", []string{
+			"/spec/ports/1/port repeats the number 53 of item 0, so members will refuse the object; keep one of the two"}},
+		"one topology key, two rules": {pod + "{topologySpreadConstraints: [{topologyKey: a, whenUnsatisfiable: DoNotSchedule}, {topologyKey: a, whenUnsatisfiable: ScheduleAnyway}]}}", nil},
+		"removed version": {"{apiVersion: policy/v1beta1, kind: PodDisruptionBudget}", []string{
+			"/apiVersion policy/v1beta1 lost this kind in Kubernetes 1.25, so members from that release on will refuse the object; move to policy/v1"}},
 		"too large": {pod + "{priority: 3000000000}}", []string{"/spec/priority must be a 32-bit whole number, not the number 3000000000"}},
 		"quantities": {pod + "{overhead: {a: 1GB, b: 1e-999999999x}}}", []string{
 			`/spec/overhead/a must be a quantity such as 500m, 2 or 128Mi, not the string "1GB"`,
@@ -47,7 +52,7 @@ func TestCheck(t *testing.T) {
 			}
 			var got []string
 			for _, finding := range Check(object.(map[string]any)) {
-				got = append(got, map[bool]string{true: "unknown "}[finding.Unknown]+finding.Path+" "+finding.Message)
+				got = append(got, map[bool]string{true: "unknown "}[finding.Fault == UnknownField]+finding.Path+" "+finding.Message)
 			}
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)

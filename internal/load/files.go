@@ -74,8 +74,10 @@ func (l *loader) readFolder(folder string, above []fs.FileInfo) (found bool) {
 		path := filepath.Join(folder, entry.Name())
 		info, err := os.Stat(path)
 		switch {
+		case err == nil && info.IsDir() && !l.Recursive:
+			l.subfolders = append(l.subfolders, path)
 		case err == nil && info.IsDir():
-			found = l.Recursive && l.readFolder(path, append(above, self)) || found
+			found = l.readFolder(path, append(above, self)) || found
 		case isKustomization(path):
 			l.warn(path, "the kustomization is passed over; to build it, use -k %s", folder)
 		case !hasDataExtension(path):
@@ -98,14 +100,53 @@ func isKustomization(path string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
 }
 
-func (l *loader) readFile(path string, info fs.FileInfo) {
-	// A pipe such as /dev/fd/63 has no real path, and is known by its name alone.
-	identity := path
-	if absolute, err := filepath.Abs(path); err == nil {
-		if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
-			identity = resolved
+// warnOfSubfolders runs once all paths are read, since a subfolder may have been named as well.
+func (l *loader) warnOfSubfolders() {
+	for _, folder := range l.subfolders {
+		if l.holdsUnread(folder) {
+			l.warn(folder, "the subfolder holds manifests, but is passed over; to read it, add -R")
 		}
 	}
+}
+
+// holdsUnread looks only so far, since the folder may be a large tree that has nothing to do with the input.
+func (l *loader) holdsUnread(folder string) (found bool) {
+	const maxEntries, maxFileSize = 1000, 1 << 20
+	entries, tree := 0, os.DirFS(folder)
+	_ = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error { // what cannot be read is no input
+		switch entries++; {
+		case found || entries > maxEntries:
+			return fs.SkipAll
+		case err != nil || name == ".":
+		case strings.HasPrefix(entry.Name(), "."):
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		case hasDataExtension(name) && !isKustomization(name) && !l.visited[realPath(filepath.Join(folder, name))]:
+			if info, err := fs.Stat(tree, name); err == nil && info.Mode().IsRegular() {
+				if found = info.Size() > maxFileSize; !found {
+					text, _ := fs.ReadFile(tree, name)
+					found = bytes.Contains(text, []byte("apiVersion")) && bytes.Contains(text, []byte("metadata"))
+				}
+			}
+		}
+		return nil
+	})
+	return found
+}
+
+// realPath identifies a file. A pipe such as /dev/fd/63 has no real path, and is known by its name alone.
+func realPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
+			return resolved
+		}
+	}
+	return path
+}
+
+func (l *loader) readFile(path string, info fs.FileInfo) {
+	identity := realPath(path)
 	if l.visited[identity] {
 		return
 	}

@@ -73,6 +73,7 @@ func Load(options Options) (*Set, error) {
 	for _, path := range l.Paths {
 		l.readPath(path)
 	}
+	l.warnOfSubfolders()
 	if l.Kustomize != "" {
 		l.build(l.Kustomize)
 	}
@@ -97,7 +98,9 @@ type loader struct {
 	room    int64
 	visited map[string]bool
 	sources []string
-	objects []*Object
+	// subfolders were passed over for want of Recursive.
+	subfolders []string
+	objects    []*Object
 	// sealed Manifests wait for their parts, which may come later in the input.
 	sealed []sealedManifest
 	parts  map[string]*corev1.Secret

@@ -176,7 +176,7 @@ func TestFolders(t *testing.T) {
 	}
 	set := mustLoad(t, Options{Paths: at("app", "app/a.yaml", "elsewhere/d.yaml")})
 	expectObjects(t, set, "app/B.YML:1 ConfigMap default/b", "app/a.yaml:1 ConfigMap default/a", "app/d.yaml:1 ConfigMap default/d")
-	expectMessages(t, set.Warnings, "kustomization.yaml: the kustomization is passed over; to build it, use -k app")
+	expectMessages(t, set.Warnings, "kustomization.yaml: the kustomization is passed over; to build it, use -k app", "app…add -R")
 	if set := mustLoad(t, Options{Paths: at("app"), Recursive: true}); len(set.Objects) != 4 {
 		t.Errorf("got %d objects with -R", len(set.Objects))
 	}
@@ -226,4 +226,12 @@ func TestRemoteReferencesAreFound(t *testing.T) {
 			t.Errorf("%s: got %v", text, got)
 		}
 	}
+}
+
+func TestOnlyUnreadManifestsInSubfoldersAreWarnedOf(t *testing.T) {
+	inFolder(t, map[string]string{
+		"app/a.yaml": configMap("a"), "app/named/b.yaml": configMap("b"), "app/forgotten/deep/c.yaml": configMap("c"),
+		"app/other/values.yaml": "replicas: 1", "app/other/.hidden/d.yaml": configMap("d"),
+	})
+	expectMessages(t, mustLoad(t, Options{Paths: at("app", "app/named")}).Warnings, "forgotten: the subfolder holds manifests…add -R")
 }

@@ -129,9 +129,12 @@ func (l *loader) defaultNamespace(ref appsapi.ObjectRef) string {
 
 func (e *entry) checkTemplate() {
 	for _, finding := range kinds.Check(e.content) {
-		report := e.fail
-		if finding.Unknown {
-			report = e.warn
+		report := e.warn
+		switch finding.Fault {
+		case kinds.WrongType:
+			report = e.fail
+		case kinds.NoImage:
+			continue // overrides may give it, so it is for rendering to miss
 		}
 		report(finding.Steps, "%s %s", e.fieldName(finding.Steps), finding.Message)
 	}

@@ -45,7 +45,7 @@ func newTyped(ref appsapi.ObjectRef) runtime.Object {
 func (e *entry) checkOwnKind(ref appsapi.ObjectRef, asTemplate bool) runtime.Object {
 	typed := newTyped(ref)
 	for _, finding := range kinds.CheckAs(e.content, reflect.TypeOf(typed).Elem()) {
-		if steps := finding.Steps; !finding.Unknown && len(steps) == 4 && steps[1] == "overrides" && steps[3] == "value" {
+		if steps := finding.Steps; finding.Fault == kinds.WrongType && len(steps) == 4 && steps[1] == "overrides" && steps[3] == "value" {
 			finding.Message = "must be the patch as text; write 'value: |' and indent the patch below it"
 		}
 		e.fail(finding.Steps, "%s %s", e.fieldName(finding.Steps), finding.Message)

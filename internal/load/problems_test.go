@@ -84,7 +84,7 @@ func TestWarnings(t *testing.T) {
 		text string
 		want []string
 	}{
-		"unknown field": {configMap("a") + "dta: {}", at(`:5: ConfigMap default/a: dta is not a field of ConfigMap; did you mean "data"?`)},
+		"unknown field": {configMap("a") + "dta: {}", at(`:5: ConfigMap default/a: dta is not a field of ConfigMap, so members will refuse the object; did you mean "data"?`)},
 		"pasted values": {configMap("a") + "data:\n  a: “x”\n  b: x // note\n  c: x\u00a0\n  d: '{{ .Values.d }}'", at(
 			":6: typographic quotes", ":7: // does not start a comment", ":8: a non-breaking", ":9: …unrendered Helm template")},
 		"a key that became a value": {"apiVersion: a.io/v1\nkind: X\nmetadata: {name: a}\nspec:\n  size:\u00a03", at(":5: a non-breaking")},

@@ -18,9 +18,9 @@ const (
 	Invalid Topic = iota
 	// MissingFeed is a Subscription's feed that matches no template.
 	MissingFeed
-	// Rendering is an override that cannot apply, or a wrong type or unknown field that it brought.
+	// Rendering is an override that cannot apply, a fault that it brought, or a container left without an image.
 	Rendering
-	// TemplateField is a wrong type or an unknown field in a template. Loading a file reports these as well.
+	// TemplateField is any other fault in a template. Loading a file reports these as well.
 	TemplateField
 	// Unsupported is a field that this release does not act on. Loading a file reports these as well.
 	Unsupported

@@ -4,7 +4,9 @@ package preview
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -129,4 +131,22 @@ func stage(ref appsapi.ObjectRef) int {
 	default:
 		return 4
 	}
+}
+
+// Unselected says why, when Gives is false.
+func Unselected(state fleet.State, options Options, cluster fleet.Cluster, object appsapi.ObjectRef) string {
+	r := &run{options: options, catalog: fleet.NewCatalog(state.Templates)}
+	var reasons []string
+	for _, s := range r.subscriptions(state.Subscriptions) {
+		switch verdict := r.judge(s, cluster); {
+		case !slices.ContainsFunc(s.templates, func(t *fleet.Template) bool { return t.Ref == object }):
+		case s.unsupported:
+			reasons = append(reasons, fmt.Sprintf("Subscription %s asks for what this release cannot deliver", s.ref))
+		case verdict.Barred != "":
+			reasons = append(reasons, fmt.Sprintf("Subscription %s passes the cluster over, as it %s; check spec.clusterTolerations", s.ref, verdict.Barred))
+		case !verdict.Eligible:
+			reasons = append(reasons, fmt.Sprintf("Subscription %s does not select the cluster; check spec.subscribers against the cluster's labels", s.ref))
+		}
+	}
+	return cmp.Or(strings.Join(reasons, "; "), "no Subscription lists it in spec.feeds")
 }

@@ -131,7 +131,7 @@ func (r *run) deliver(s *subscription, renderer *render.Renderer, c *Cluster) {
 
 func faultNote(fault render.Failure) Note {
 	note := Note{Topic: Rendering, Override: fault.Override, Object: fault.Object, Message: fault.Message}
-	if fault.Override == (fleet.OverrideID{}) {
+	if fault.InTemplate {
 		note.Topic = TemplateField
 	}
 	return note

@@ -72,7 +72,7 @@ type Explanation struct {
 
 // Explain renders one template for one cluster. Overrides may be in any order, and may include ones that do not apply.
 func Explain(t *fleet.Template, overrides []*Override, cluster fleet.Cluster) (*Explanation, error) {
-	r := renderObject(t, New([]*fleet.Template{t}, overrides).Reaching(cluster), cluster)
+	r := renderObject(t, false, New([]*fleet.Template{t}, overrides).Reaching(cluster), cluster)
 	var errs []error
 	for _, failure := range r.failures {
 		errs = append(errs, errors.New(failure.Message))

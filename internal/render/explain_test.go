@@ -114,7 +114,7 @@ func TestInputOrderMakesNoDifference(t *testing.T) {
 		overrides := drawOverrides(t)
 		shuffled := rapid.Permutation(overrides).Draw(t, "shuffled")
 		want, got := New(templates, compile(overrides)).Render(east), New(templates, compile(shuffled)).Render(east)
-		if diff := cmp.Diff(want, got); diff != "" || len(got.Objects) != 1 {
+		if diff := cmp.Diff(want, got, cmp.Transformer("JSON", (*Object).JSON)); diff != "" || len(got.Objects) != 1 {
 			t.Errorf("failures %v; (-ordered +shuffled):\n%s", got.Failures, diff)
 		}
 	})

@@ -1,11 +1,11 @@
 package render
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/kinds"
 	"github.com/atoll-fleet/atoll/internal/patch"
@@ -29,13 +29,15 @@ type rendering struct {
 	// applied holds the entries that wrote something. The trace's authors index it.
 	applied []*entry
 	skipped []Skip
+	// growth is no less than what the entries added to the JSON.
+	growth int
 }
 
-func renderObject(t *fleet.Template, overrides []*Override, cluster fleet.Cluster) *rendering {
+func renderObject(t *fleet.Template, isSound bool, overrides []*Override, cluster fleet.Cluster) *rendering {
 	r := &rendering{outcome: &outcome{}, template: t, content: t.Object, trace: patch.NewTrace(t.Object)}
 	for _, o := range overrides {
 		for _, problem := range o.problems {
-			r.failures = append(r.failures, Failure{o.OverrideID, t.Ref, fmt.Sprintf("%s: %v", o.Describe(), problem)})
+			r.failures = append(r.failures, Failure{Override: o.OverrideID, Object: t.Ref, Message: fmt.Sprintf("%s: %v", o.Describe(), problem)})
 		}
 	}
 	if len(r.failures) > 0 {
@@ -49,8 +51,8 @@ func renderObject(t *fleet.Template, overrides []*Override, cluster fleet.Cluste
 			}
 		}
 	}
-	r.check()
-	r.encode()
+	r.check(isSound)
+	r.finish()
 	r.findConflicts()
 	for author := range r.trace.Standing() {
 		r.effective = append(r.effective, r.applied[author].override)
@@ -76,6 +78,12 @@ func (r *rendering) apply(e *entry, cluster fleet.Cluster) error {
 		return errors.New("an override may not change an object's group, kind, name or namespace; store another template instead")
 	}
 	r.content = content
+	for _, edit := range edits {
+		r.growth += sizeBound(edit.Value)
+		for _, key := range edit.Path {
+			r.growth += sizeBound(key)
+		}
+	}
 	r.trace.Record(len(r.applied), edits)
 	r.applied = append(r.applied, e)
 	return nil
@@ -87,7 +95,7 @@ func (r *rendering) blame(e *entry, text string) Failure {
 	if e == nil {
 		return Failure{Object: ref, Message: fmt.Sprintf("template %s: %s", withSource(ref.String(), r.template.Source), text)}
 	}
-	return Failure{e.override.OverrideID, ref, fmt.Sprintf("%s: %s on %s: %s", e.override.Describe(), e, ref, text)}
+	return Failure{Override: e.override.OverrideID, Object: ref, Message: fmt.Sprintf("%s: %s on %s: %s", e.override.Describe(), e, ref, text)}
 }
 
 // authorOf returns the entry that last wrote a field, or nil for the template.
@@ -99,10 +107,16 @@ func (r *rendering) authorOf(path patch.Pointer) *entry {
 }
 
 // check looks only at the final object, so a fault that a later override repairs is none.
-func (r *rendering) check() {
-	for _, finding := range kinds.Check(r.content) {
-		fault := r.blame(r.authorOf(finding.Steps), finding.Path+" "+finding.Message)
-		if finding.Unknown && !kinds.IsAtoll(r.template.Ref.Group, r.template.Ref.Kind) {
+// What the object still shares with a sound template needs no second look.
+func (r *rendering) check(templateIsSound bool) {
+	var sound map[string]any
+	if templateIsSound {
+		sound = r.template.Object
+	}
+	for _, finding := range kinds.CheckChanges(r.content, sound) {
+		fault := r.blame(r.attribute(finding))
+		fault.InTemplate = fault.Override == (fleet.OverrideID{}) && finding.Fault != kinds.NoImage
+		if finding.Fault != kinds.WrongType && !kinds.IsAtoll(r.template.Ref.Group, r.template.Ref.Kind) {
 			r.warnings = append(r.warnings, Warning(fault))
 		} else {
 			r.failures = append(r.failures, fault)
@@ -110,18 +124,52 @@ func (r *rendering) check() {
 	}
 }
 
-func (r *rendering) encode() {
-	r.object = &Object{Ref: r.template.Ref, Content: r.content, JSON: r.template.JSON}
+// attribute returns the entry that brought a finding, or nil for the template, and what to tell its writer.
+func (r *rendering) attribute(finding kinds.Finding) (*entry, string) {
+	author, text := r.authorOf(finding.Steps), finding.Path+" "+finding.Message
+	switch finding.Fault {
+	case kinds.RepeatedKey:
+		other := r.authorOf(finding.Earlier)
+		if author == nil {
+			author = other
+		} else if other != nil && other.override != author.override {
+			text += " (the other is from " + other.override.Describe() + ")"
+		}
+	case kinds.NoImage:
+		if author != nil && author.Type == appsapi.MergePatchType {
+			text += "; a MergePatch replaces a whole list, so use StrategicMergePatch to change one container"
+		} else {
+			text += "; give the container an image, or check its name"
+		}
+	}
+	return author, text
+}
+
+func (r *rendering) finish() {
+	r.object = &Object{Ref: r.template.Ref, Content: r.content}
 	if len(r.applied) == 0 {
-		return
+		r.object.json = r.template.JSON
+	} else if len(r.template.JSON)+r.growth > patch.MaxBytes && len(r.object.JSON()) > patch.MaxBytes {
+		r.failures = append(r.failures, r.blame(r.applied[len(r.applied)-1], patch.ErrTooLarge.Error()))
 	}
-	var err error
-	if r.object.JSON, err = json.Marshal(r.content); err == nil && len(r.object.JSON) > patch.MaxBytes {
-		err = patch.ErrTooLarge
+}
+
+// sizeBound is no less than the bytes that a value and its separator take as JSON.
+func sizeBound(value any) int {
+	size := 32 // any number
+	switch value := value.(type) {
+	case string:
+		size += len(`\u0000`) * len(value)
+	case []any:
+		for _, item := range value {
+			size += sizeBound(item)
+		}
+	case map[string]any:
+		for key, field := range value {
+			size += sizeBound(key) + sizeBound(field)
+		}
 	}
-	if err != nil {
-		r.failures = append(r.failures, r.blame(r.applied[len(r.applied)-1], err.Error()))
-	}
+	return size
 }
 
 // findConflicts reports each pair of overrides at the deepest fields on which they disagree.

@@ -4,19 +4,33 @@ package render
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/kinds"
 )
 
 // Object is a rendered object. Clusters that get the same overrides share one, so nothing may change it.
 type Object struct {
 	Ref     appsapi.ObjectRef
 	Content map[string]any
-	// JSON is Content with its keys sorted.
-	JSON []byte
+
+	once sync.Once
+	json []byte
+}
+
+// JSON returns Content with its keys sorted. It is encoded on first use, which a preview in YAML never makes.
+func (o *Object) JSON() []byte {
+	o.once.Do(func() {
+		if o.json == nil {
+			o.json, _ = json.Marshal(o.Content) // a decoded value can be encoded
+		}
+	})
+	return o.json
 }
 
 // Failure is why an object cannot be rendered.
@@ -26,6 +40,8 @@ type Failure struct {
 	Object   appsapi.ObjectRef
 	// Message stands alone, but for the cluster's name. It never holds a Secret's values.
 	Message string
+	// InTemplate is set for a fault that checking the template alone finds as well.
+	InTemplate bool
 }
 
 // Warning is a fault that does not stop rendering.
@@ -68,6 +84,8 @@ type Renderer struct {
 	global  []int
 	local   map[string][]int
 	done    map[input]*outcome
+	// sound tells of the templates checked so far whether they are free of faults.
+	sound map[*fleet.Template]bool
 }
 
 // input identifies a template, the overrides that apply to it, and the values that they substitute.
@@ -78,7 +96,7 @@ type input struct {
 
 // New keeps the overrides that match a template. Their order does not matter.
 func New(templates []*fleet.Template, overrides []*Override) *Renderer {
-	r := &Renderer{templates: templates, local: map[string][]int{}, done: map[input]*outcome{}}
+	r := &Renderer{templates: templates, local: map[string][]int{}, done: map[input]*outcome{}, sound: map[*fleet.Template]bool{}}
 	matched := map[*Override][]int{}
 	for _, o := range overrides {
 		var indices []int
@@ -125,6 +143,15 @@ func (r *Renderer) reaching(cluster fleet.Cluster) []int {
 	return append(indices, r.local[cluster.Namespace]...)
 }
 
+func (r *Renderer) isSound(t *fleet.Template) bool {
+	sound, checked := r.sound[t]
+	if !checked {
+		sound = len(kinds.Check(t.Object)) == 0
+		r.sound[t] = sound
+	}
+	return sound
+}
+
 // Render returns what a cluster gets.
 func (r *Renderer) Render(cluster fleet.Cluster) Result {
 	reaching := r.reaching(cluster)
@@ -142,7 +169,7 @@ func (r *Renderer) Render(cluster fleet.Cluster) Result {
 	for i, t := range r.templates {
 		key := input{i, string(keys[i])}
 		if r.done[key] == nil {
-			r.done[key] = renderObject(t, overrides[i], cluster).outcome
+			r.done[key] = renderObject(t, r.isSound(t), overrides[i], cluster).outcome
 		}
 		done := r.done[key]
 		result.Objects = append(result.Objects, done.object)

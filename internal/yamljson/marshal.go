@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -22,6 +23,16 @@ func Marshal(value any) ([]byte, error) {
 	return e.out, e.err
 }
 
+// Cache holds the text of the maps directly beneath a root, such as a spec, by their address. They must not change.
+type Cache map[any][]byte
+
+// Append is Marshal for many values that share such maps.
+func (c Cache) Append(text []byte, value any) ([]byte, error) {
+	e := encoder{out: text, cache: c}
+	e.value(value, 0, atRoot)
+	return e.out, e.err
+}
+
 // A position is what precedes a value on its line.
 type position int
 
@@ -32,8 +43,9 @@ const (
 )
 
 type encoder struct {
-	out []byte
-	err error
+	out   []byte
+	err   error
+	cache Cache
 }
 
 func (e *encoder) write(text string) { e.out = append(e.out, text...) }
@@ -141,7 +153,20 @@ func (e *encoder) mapping(entries map[string]any, indent int, at position) {
 			e.write(text)
 		}
 		e.write(":")
-		e.value(entries[key], indent, afterKey)
+		if section, isMap := entries[key].(map[string]any); isMap && at == atRoot && e.cache != nil {
+			e.section(section)
+		} else {
+			e.value(entries[key], indent, afterKey)
+		}
+	}
+}
+
+func (e *encoder) section(entries map[string]any) {
+	address, start := reflect.ValueOf(entries).UnsafePointer(), len(e.out)
+	if text, cached := e.cache[address]; cached {
+		e.out = append(e.out, text...)
+	} else if e.value(entries, 0, afterKey); e.err == nil {
+		e.cache[address] = slices.Clone(e.out[start:])
 	}
 }
 

@@ -158,3 +158,13 @@ func TestMarshalIsReadBack(t *testing.T) {
 		}
 	})
 }
+
+func TestCacheWritesWhatMarshalDoes(t *testing.T) {
+	shared, cache := map[string]any{"text": "a\nb\n", "list": []any{int64(1)}}, Cache{}
+	for _, value := range []map[string]any{{"spec": shared}, {"data": shared, "spec": map[string]any{"deeper": shared}}} {
+		want, _ := Marshal(value)
+		if got, err := cache.Append([]byte("---\n"), value); err != nil || string(got) != "---\n"+string(want) {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
