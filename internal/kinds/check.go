@@ -160,7 +160,7 @@ func (c *checker) checkStruct(value, sound any, t reflect.Type) {
 	if isMap && slices.Contains(mayBeSchema, t) {
 		t = schemaType
 	}
-	if reflect.PointerTo(t).Implements(unmarshalerType) {
+	if decodesItself(t) {
 		c.expect(decodes(value, t), cmp.Or(ownSyntax[t], "a valid "+t.Name()), value)
 		return
 	}

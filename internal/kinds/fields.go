@@ -65,3 +65,14 @@ func HasField(apiVersion, kind string, path []string) bool {
 	}
 	return isField
 }
+
+var selfDecoding sync.Map // reflect.Type to bool
+
+// decodesItself remembers its answers, since searching a type's methods is slow.
+func decodesItself(t reflect.Type) bool {
+	does, cached := selfDecoding.Load(t)
+	if !cached {
+		does, _ = selfDecoding.LoadOrStore(t, reflect.PointerTo(t).Implements(unmarshalerType))
+	}
+	return does.(bool)
+}

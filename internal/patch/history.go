@@ -100,7 +100,18 @@ func (n *node) standing(authors map[int]bool) {
 	for _, author := range n.movers {
 		authors[author] = true
 	}
-	n.eachChild(func(_ string, child *node) { child.standing(authors) })
+	// Order is of no account here, so eachChild's sorting is spared.
+	for _, child := range n.fields {
+		child.standing(authors)
+	}
+	for _, child := range n.items {
+		child.standing(authors)
+	}
+	for _, children := range n.dropped {
+		for _, child := range children {
+			child.standing(authors)
+		}
+	}
 }
 
 // Contests calls visit for each field that has several writes, children before their parents.

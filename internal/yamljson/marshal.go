@@ -223,6 +223,10 @@ func String(text string) string {
 var otherNumberSyntax = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?(\d[\d_]*(:[\d_.]+)+|0[xXoObB][-+]?[\da-fA-F_]+|\.(?i:inf|nan)|[\d_]*\.?[\d_]*([eE][-+_\d]+)?))$`)
 
 func isPlain(text string) bool {
+	// Most keys and values are words, and none that is longer than "false" means anything else.
+	if len(text) > len("false") && !startsLikeNumber(text) && !strings.ContainsFunc(text, isNotWordPart) {
+		return true
+	}
 	if _, isString := resolve(text).(string); !isString || text == "<<" || text == "=" {
 		return false
 	}
@@ -233,6 +237,10 @@ func isPlain(text string) bool {
 	first, _ := utf8.DecodeRuneInString(text)
 	return !strings.ContainsRune(" ?:,[]{}#&*!|>'\"%@`"+oddSpaces, first) && last != ' ' && last != ':' &&
 		!strings.Contains(text, ": ") && !strings.Contains(text, " #") && !strings.ContainsFunc(text, needsEscape)
+}
+
+func isNotWordPart(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '-' || r > '9')
 }
 
 // Quote writes a string in double quotes, in a form that is both JSON and YAML.
