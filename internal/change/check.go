@@ -22,6 +22,7 @@ type checker struct {
 	errors   []error
 	warnings []string
 	said     map[string]bool
+	idle     []error
 }
 
 func newChecker(facts Facts, before, after *world) *checker {
@@ -53,6 +54,12 @@ func (c *checker) report(refuse bool, format string, args ...any) {
 	c.said[text] = true
 }
 
+// reportIdle warns of an override that can have no effect.
+func (c *checker) reportIdle(format string, args ...any) {
+	c.report(false, format, args...)
+	c.idle = append(c.idle, fmt.Errorf(format, args...))
+}
+
 func (c *checker) changes(ref appsapi.ObjectRef) bool {
 	return c.own[ref] != nil && c.own[ref].Changes()
 }
@@ -73,6 +80,7 @@ func (c *checker) checkInput() {
 			c.report(step.Verb == Created, "%s: its name or namespace belongs to another cluster; give each cluster its own", step.Item)
 		}
 	}
+	c.noteMisplaced()
 	for _, override := range c.after.overrides {
 		step := c.own[overrideObject(override.OverrideID)]
 		if step == nil {
@@ -86,12 +94,12 @@ func (c *checker) checkInput() {
 			c.report(false, "%s: %s", step.Item, text)
 		}
 		if override.Kind == appsapi.KindLocalization && !namespaces[override.Namespace] {
-			c.report(false, "%s: namespace %s is no cluster's yet; 'atoll clusters' lists those that are", step.Item, override.Namespace)
+			c.reportIdle("%s: namespace %s is no cluster's yet; %s", step.Item, override.Namespace, c.namespaceAdvice(override.Namespace))
 		}
 		if feed := override.Spec.Feed; feed == nil {
-			c.report(false, "%s: it has no feed, so it matches nothing; give spec.feed", step.Item)
+			c.reportIdle("%s: it has no feed, so it matches nothing; give spec.feed", step.Item)
 		} else if matcher, _ := fleet.NewMatcher(feed); len(c.after.catalog.Find(matcher)) == 0 && !fleet.IsChartFeed(*feed) {
-			c.report(false, "%s: its feed (%s) matches no template; %s", step.Item, fleet.DescribeFeed(*feed), c.after.catalog.Advice(*feed))
+			c.reportIdle("%s: its feed (%s) matches no template; %s", step.Item, fleet.DescribeFeed(*feed), c.after.catalog.Advice(*feed))
 		}
 	}
 }
@@ -118,18 +126,23 @@ func (c *checker) checkDeletions() {
 		if sub.DeletionTimestamp != nil {
 			continue
 		}
-		for i, feed := range sub.Spec.Feeds {
+		var named []*Step
+		for _, feed := range sub.Spec.Feeds {
 			matcher, _ := fleet.NewMatcher(&feed) // an invalid one matches nothing
 			if feed.Name == "" {
 				continue
 			}
 			for _, template := range c.before.catalog.Find(matcher) {
 				// Deleting one of several that share a name is how an ambiguous feed is cured.
-				if c.templates[template.Ref] != nil && len(c.after.catalog.Find(matcher)) == 0 {
-					c.report(true, "%s: Subscription %s names it in spec.feeds[%d], and would stop delivering; remove that feed first",
-						c.templates[template.Ref].Item, fleet.RefTo(sub), i)
+				if step := c.templates[template.Ref]; step != nil && len(c.after.catalog.Find(matcher)) == 0 && !slices.Contains(named, step) {
+					named = append(named, step)
 				}
 			}
+		}
+		if len(named) > 0 {
+			ref := fleet.RefTo(sub)
+			c.report(true, "%s: Subscription %s names it%s in spec.feeds, and would stop delivering; take %s out of the feeds first, or remove the whole application with %s",
+				named[0].Item, ref, moreTemplates(len(named)-1), pronoun(len(named)), release.Command("delete sub", ref))
 		}
 	}
 	for _, step := range c.Steps {
@@ -157,7 +170,7 @@ func (c *checker) checkSubscription(ref appsapi.SubscriptionRef) {
 		old := was != nil && !changed && slices.ContainsFunc(was.problems, func(p fleet.FeedProblem) bool { return p.Index == problem.Index && !p.Missing })
 		c.report(!problem.Missing && !old, "%s: %s", name, problem.Message)
 	}
-	if was != nil && len(is.problems) == 0 && changed {
+	if was != nil && len(is.problems) == 0 {
 		c.noteDropped(name, was, is)
 	}
 	if err := c.checkRendering(name, was, is); err != nil {
@@ -173,9 +186,22 @@ func (c *checker) noteDropped(name string, was, is *subject) {
 			dropped = append(dropped, template.Ref)
 		}
 	}
-	if len(dropped) == 1 {
-		c.report(false, "%s: it no longer lists %s", name, dropped[0])
-	} else if len(dropped) > 1 {
-		c.report(false, "%s: it no longer lists %s and %s", name, dropped[0], release.Count(len(dropped)-1, "more template"))
+	if len(dropped) > 0 {
+		c.report(false, "%s: it no longer lists %s%s, and so removes %s from the %s that it selects",
+			name, dropped[0], moreTemplates(len(dropped)-1), pronoun(len(dropped)), release.Count(len(was.selected), "cluster"))
 	}
+}
+
+func moreTemplates(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return " and " + release.Count(n, "more template")
+}
+
+func pronoun(n int) string {
+	if n == 1 {
+		return "it"
+	}
+	return "them"
 }

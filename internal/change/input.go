@@ -51,6 +51,8 @@ type Item struct {
 	Template *fleet.Template
 	// ManifestName is the name under which a new template asks to be stored. It may be empty.
 	ManifestName string
+	// StatedNamespace is the namespace as written, before any default.
+	StatedNamespace string
 }
 
 // String names the item and where it was written.

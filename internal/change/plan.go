@@ -40,6 +40,8 @@ type Plan struct {
 	// Concerned are the Subscriptions that the change touches or, if it changes nothing, that its input takes part in.
 	Concerned []appsapi.SubscriptionRef
 	Warnings  []string
+	// Idle says which of the input's overrides can have no effect. Warnings say so too.
+	Idle error
 
 	before, after *world
 }
@@ -85,7 +87,7 @@ func NewPlan(facts Facts) (*Plan, error) {
 		c.checkSubscription(ref)
 		p.noteWaiting(facts.Hub, ref)
 	}
-	p.Warnings = append(c.warnings, p.Warnings...)
+	p.Warnings, p.Idle = append(c.warnings, p.Warnings...), errors.Join(c.idle...)
 	if len(c.errors) > 0 {
 		return nil, errors.Join(c.errors...)
 	}

@@ -1,11 +1,13 @@
 package change
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
@@ -14,11 +16,12 @@ import (
 )
 
 // Subscribe returns a Subscription with a feed for each template and chart among the items.
-func Subscribe(ref appsapi.SubscriptionRef, items []Item, clusters *metav1.LabelSelector) (Item, error) {
+// Without clusters it keeps the subscribers that it has on the hub, which may be nil; a new one selects all.
+func Subscribe(hub *Hub, ref appsapi.SubscriptionRef, items []Item, clusters *metav1.LabelSelector) (Item, error) {
 	sub := &appsapi.Subscription{
 		TypeMeta:   metav1.TypeMeta{APIVersion: appsapi.GroupVersion.String(), Kind: appsapi.KindSubscription},
 		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name},
-		Spec:       appsapi.SubscriptionSpec{Subscribers: []appsapi.Subscriber{{ClusterAffinity: clusters}}},
+		Spec:       appsapi.SubscriptionSpec{Subscribers: []appsapi.Subscriber{{ClusterAffinity: cmp.Or(clusters, &metav1.LabelSelector{})}}},
 	}
 	// Sorted feeds keep a rearranged folder from counting as a change of spec.
 	for _, item := range slices.SortedFunc(slices.Values(items), func(a, b Item) int { return fleet.CompareRefs(a.Ref, b.Ref) }) {
@@ -37,6 +40,10 @@ func Subscribe(ref appsapi.SubscriptionRef, items []Item, clusters *metav1.Label
 		return Item{}, errors.New("the input holds no template to subscribe to")
 	}
 	content, err := asUnstructured(sub)
+	if err == nil && clusters == nil && hub != nil && hub.Find(SubscriptionObject(ref)) != nil {
+		subscribers, _, _ := unstructured.NestedSlice(hub.Find(SubscriptionObject(ref)).Object, "spec", "subscribers")
+		err = unstructured.SetNestedSlice(content.Object, subscribers, "spec", "subscribers")
+	}
 	return Item{Ref: SubscriptionObject(ref), Own: true, Content: content}, err
 }
 

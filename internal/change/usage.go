@@ -3,6 +3,8 @@ package change
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/patch"
@@ -44,4 +46,17 @@ func (p *Plan) Overridden(template *fleet.Template, field patch.Pointer) string 
 		return ""
 	}
 	return describeClusters(slices.Compact(clusters))
+}
+
+// Autoscaler returns the name of a HorizontalPodAutoscaler template that targets a workload, or "".
+func (p *Plan) Autoscaler(workload appsapi.ObjectRef) string {
+	for _, t := range p.after.catalog.All() {
+		if t.Ref.Group != "autoscaling" || t.Ref.Kind != "HorizontalPodAutoscaler" || t.Ref.Namespace != workload.Namespace {
+			continue
+		}
+		if target, _, _ := unstructured.NestedStringMap(t.Object, "spec", "scaleTargetRef"); target["kind"] == workload.Kind && target["name"] == workload.Name {
+			return t.Ref.Name
+		}
+	}
+	return ""
 }

@@ -45,17 +45,25 @@ a part of the change: if the command is interrupted, the Subscriptions that it t
   # Print what would be stored, for Git. This needs no hub.
   atoll apply -k overlays/production --dry-run -o yaml`,
 		GroupID: groupDistribute,
-		Args:    cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usagef("each file or folder needs its own -f; did you mean -f %s?", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.apply(cmd, args, &flags, func(items []change.Item) ([]change.Item, error) { return items, nil })
+			return a.apply(cmd, args, &flags, func(_ *change.Hub, items []change.Item) ([]change.Item, error) { return items, nil })
 		},
 	}
 	flags.addTo(cmd)
 	return cmd
 }
 
+// completion adds to an input. The hub is nil when none is read.
+type completion func(*change.Hub, []change.Item) ([]change.Item, error)
+
 // apply loads the input, lets complete add to it, and writes or prints the result.
-func (a *app) apply(cmd *cobra.Command, args []string, flags *applyFlags, complete func([]change.Item) ([]change.Item, error)) error {
+func (a *app) apply(cmd *cobra.Command, args []string, flags *applyFlags, complete completion) error {
 	if flags.output.structured() {
 		return a.export(flags, complete)
 	}
@@ -65,7 +73,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, flags *applyFlags, comple
 		return err
 	}
 	a.warnAll(set.Warnings)
-	items, err := complete(itemsOf(set))
+	items, err := complete(stored, itemsOf(set))
 	if err != nil {
 		return err
 	}
@@ -106,7 +114,7 @@ func (a *app) readHub(ctx context.Context) (client.WithWatch, *change.Hub, error
 	return hub, stored, nil
 }
 
-func (a *app) export(flags *applyFlags, complete func([]change.Item) ([]change.Item, error)) error {
+func (a *app) export(flags *applyFlags, complete completion) error {
 	if !flags.write.dryRun {
 		return usagef("-o prints what would be stored, so it needs --dry-run")
 	}
@@ -118,7 +126,7 @@ func (a *app) export(flags *applyFlags, complete func([]change.Item) ([]change.I
 	if err := change.CheckOverrides(set.State().Overrides); err != nil {
 		return err
 	}
-	items, err := complete(itemsOf(set))
+	items, err := complete(nil, itemsOf(set))
 	if err != nil {
 		return err
 	}

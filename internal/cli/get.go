@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,12 +28,19 @@ This shows what the hub stores; 'atoll status' shows what the clusters run.`,
   atoll get all -A
 
   atoll get deploy my-nginx -n foo -o yaml
+  atoll get deploy my-nginx -n foo -o jsonpath='{.spec.replicas}'
   atoll get sub,glob,loc -A`,
 		GroupID: groupDistribute,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			queries, err := a.queries(args, &flags)
 			if err != nil {
 				return err
+			}
+			for i, q := range queries {
+				// Only here: to a command that writes, the word may well mean templates of a custom kind named Cluster.
+				if strings.TrimSuffix(strings.ToLower(q.Kind), "s") == "cluster" && !q.AsTemplate {
+					queries[i].Kind = "mcls"
+				}
 			}
 			g := &getter{app: a, output: output}
 			if g.hub, err = a.hubClient(); err != nil {
@@ -42,7 +50,7 @@ This shows what the hub stores; 'atoll status' shows what the clusters run.`,
 		},
 	}
 	flags.addSelectorsTo(cmd)
-	output.addTo(cmd, formatJSON, formatYAML, formatName, formatWide)
+	output.addTo(cmd, formatJSON, formatYAML, formatName, formatWide, formatJSONPath)
 	return cmd
 }
 
@@ -70,9 +78,9 @@ func (g *getter) run(ctx context.Context, queries []store.Query) (err error) {
 	return errors.Join(append(g.missing, err)...)
 }
 
-// foundNothing is a failure only where a name was given, as in kubectl.
+// foundNothing is a failure only where a name or an unknown kind was given, as in kubectl.
 func (g *getter) foundNothing(ctx context.Context, q store.Query) {
-	if text := store.Nothing(ctx, g.hub, g.stored, q); q.Name != "" {
+	if text := store.Nothing(ctx, g.hub, g.stored, q); q.Name != "" || q.CheckKind(g.stored) != nil {
 		g.missing = append(g.missing, errors.New(text))
 	} else if !g.output.structured() {
 		fmt.Fprintln(g.errOut, printable(text))
@@ -112,7 +120,7 @@ func (g *getter) printWhole(ctx context.Context, queries []store.Query) error {
 	}
 	oneName := len(queries) == 1 && queries[0].Name != ""
 	switch {
-	case g.output.format == formatName || oneName && len(objects) == 0:
+	case g.output.format == formatName || len(g.missing) > 0 && len(objects) == 0:
 		return nil
 	case oneName && len(objects) == 1 && !queries[0].AllNamespaces && queries[0].Kind != store.AllKinds:
 		return g.output.print(g.out, objects[0].Object)

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/atoll-fleet/atoll/internal/yamljson"
 )
@@ -21,12 +24,15 @@ const (
 	formatYAML = "yaml"
 	formatName = "name"
 	formatWide = "wide"
+	// formatJSONPath is followed by its template.
+	formatJSONPath = "jsonpath="
 )
 
 // outputFlag is -o. An empty format asks for the command's default.
 type outputFlag struct {
 	format  string
 	allowed []string
+	path    *jsonpath.JSONPath
 }
 
 // addTo adds the flag, which takes the given formats, or else json and yaml.
@@ -42,6 +48,13 @@ func (o *outputFlag) String() string { return o.format }
 func (o *outputFlag) Type() string   { return "format" }
 
 func (o *outputFlag) Set(format string) error {
+	if template, is := strings.CutPrefix(format, formatJSONPath); is && slices.Contains(o.allowed, formatJSONPath) {
+		if !strings.Contains(template, "{") {
+			return errors.New("give a template in braces, as in jsonpath='{.metadata.name}'")
+		}
+		o.format, o.path = formatJSONPath, jsonpath.New("output").AllowMissingKeys(true)
+		return o.path.Parse(template)
+	}
 	if !slices.Contains(o.allowed, format) {
 		return fmt.Errorf("use one of %s", strings.Join(o.allowed, ", "))
 	}
@@ -49,15 +62,36 @@ func (o *outputFlag) Set(format string) error {
 	return nil
 }
 
-// structured tells whether JSON or YAML was asked for.
-func (o *outputFlag) structured() bool { return o.format == formatJSON || o.format == formatYAML }
+// structured tells whether JSON, YAML or a JSONPath was asked for.
+func (o *outputFlag) structured() bool {
+	return o.format == formatJSON || o.format == formatYAML || o.format == formatJSONPath
+}
 
-// print writes a value as JSON if that was asked for, else as YAML.
+// print writes a value in the structured format that was asked for, else as YAML.
 func (o *outputFlag) print(w io.Writer, value any) error {
 	if o.format == formatJSON {
 		return printJSON(w, value)
 	}
+	if o.format == formatJSONPath {
+		return printPath(w, o.path, value)
+	}
 	return printYAML(w, value)
+}
+
+// printPath gives scripts the exact bytes, and a terminal only printable ones.
+func printPath(w io.Writer, path *jsonpath.JSONPath, value any) error {
+	var result strings.Builder
+	if err := path.Execute(&result, value); err != nil {
+		return fmt.Errorf("-o jsonpath: %w", err)
+	}
+	text := result.String()
+	if file, is := w.(*os.File); is {
+		if info, err := file.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+			text = printable(text)
+		}
+	}
+	_, err := io.WriteString(w, text)
+	return err
 }
 
 func printJSON(w io.Writer, value any) error {

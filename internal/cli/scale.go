@@ -34,6 +34,9 @@ func newScaleCommand(a *app) *cobra.Command {
 				return scaled, nil
 			}
 			return a.rewrite(cmd.Context(), args, &query, &write, mutate, func(prepared *store.Change) {
+				if name := prepared.Autoscaler(prepared.Steps[0].Ref); name != "" {
+					a.warnf("HorizontalPodAutoscaler %s targets this workload, and decides its replicas wherever it runs; change its minReplicas or maxReplicas instead", name)
+				}
 				if clusters := prepared.Overridden(prepared.Steps[0].Template, field); clusters != "" {
 					a.warnf("overrides set other replicas in %s; 'atoll explain' shows which", clusters)
 				}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -19,8 +17,8 @@ func newSubscribeCommand(a *app) *cobra.Command {
 		Long: `Like 'atoll apply', with a Subscription added that lists every template of the input. -n is the namespace
 of the Subscription, and of the templates that name none.
 
-Running it again replaces the Subscription's feeds and its choice of clusters, so what the input no longer
-has is removed from them.`,
+Running it again replaces the Subscription's feeds, so what the input no longer has is removed from the clusters.
+Its choice of clusters stays unless --clusters is given; --clusters '' selects all.`,
 		Example: `  atoll subscribe shop -f shop/ -n shop --clusters region=eu --wait
 
   # Print the Subscription and the stored templates instead.
@@ -31,20 +29,20 @@ has is removed from them.`,
 			if len(validation.IsDNS1123Subdomain(args[0])) > 0 {
 				return usagef("%q cannot name a Subscription; use lower-case letters, digits, '-' and '.'", args[0])
 			}
-			if cmd.Flags().Changed("clusters") && strings.TrimSpace(clusters) == "" {
-				return usagef("--clusters is empty; to select all clusters, leave the flag out")
-			}
 			affinity, err := change.ParseAffinity(clusters)
 			if err != nil {
 				return usagef("--clusters: %v", err)
 			}
-			return a.apply(cmd, args, &flags, func(items []change.Item) ([]change.Item, error) {
-				sub, err := change.Subscribe(appsapi.SubscriptionRef{Namespace: a.namespaceOrDefault(), Name: args[0]}, items, affinity)
+			if !cmd.Flags().Changed("clusters") {
+				affinity = nil
+			}
+			return a.apply(cmd, args, &flags, func(hub *change.Hub, items []change.Item) ([]change.Item, error) {
+				sub, err := change.Subscribe(hub, appsapi.SubscriptionRef{Namespace: a.namespaceOrDefault(), Name: args[0]}, items, affinity)
 				return append(items, sub), err
 			})
 		},
 	}
 	flags.addTo(cmd)
-	cmd.Flags().StringVar(&clusters, "clusters", "", "a label selector for the clusters, such as region=eu (default: all)")
+	cmd.Flags().StringVar(&clusters, "clusters", "", "a label selector for the clusters, such as region=eu (default: as before, or all for a new Subscription)")
 	return cmd
 }

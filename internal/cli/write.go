@@ -54,7 +54,7 @@ func (d *dryRunFlag) Set(value string) error {
 func itemsOf(set *load.Set) []change.Item {
 	items := make([]change.Item, len(set.Objects))
 	for i, object := range set.Objects {
-		items[i] = change.Item{Ref: object.Ref, Source: object.Source, Template: object.Template, ManifestName: object.ManifestName}
+		items[i] = change.Item{Ref: object.Ref, Source: object.Source, Template: object.Template, ManifestName: object.ManifestName, StatedNamespace: object.StatedNamespace}
 		if object.Template == nil {
 			items[i].Own, items[i].Content = true, &unstructured.Unstructured{Object: object.Content}
 		}
@@ -127,6 +127,9 @@ func (a *app) commitAndWait(ctx context.Context, hub client.WithWatch, prepared 
 func (a *app) awaitConcerned(ctx context.Context, hub client.WithWatch, prepared *store.Change, flags *writeFlags) error {
 	if !flags.wait.enabled || bool(flags.dryRun) {
 		return nil
+	}
+	if prepared.Idle != nil {
+		return fmt.Errorf("the change is stored, but --wait fails for overrides that reach no cluster:\n%w", prepared.Idle)
 	}
 	if len(prepared.Concerned) == 0 {
 		a.warnf("no Subscription takes part in this change, so there is nothing to wait for")

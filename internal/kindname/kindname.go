@@ -7,10 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/kinds"
+	"github.com/atoll-fleet/atoll/internal/spelling"
 )
 
 // Resource is one of Atoll's kinds.
@@ -69,6 +72,28 @@ func Resolve(word string, among []appsapi.ObjectRef) []schema.GroupKind {
 		return found[:1]
 	}
 	return found
+}
+
+// Known tells whether a word names a built-in kind, one of Atoll's, or that of one of the objects.
+// If not, it returns the spelling that was probably meant, or "".
+func Known(word string, among []appsapi.ObjectRef) (known bool, meant string) {
+	all := kinds.BuiltIn()
+	for _, resource := range Atoll {
+		all = append(all, resource.GroupKind())
+	}
+	for _, ref := range among {
+		all = append(all, schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
+	}
+	var spellings []string
+	for _, kind := range all {
+		if names(word, kind) {
+			return true, ""
+		}
+		plural, singular := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
+		spellings = append(append(spellings, singular.Resource, plural.Resource), shortNames[kind.String()]...)
+	}
+	name, _, _ := strings.Cut(word, ".")
+	return false, spelling.Nearest(name, spellings)
 }
 
 // Qualified gives the spelling that kubectl prints, such as "deployment.apps".

@@ -2,6 +2,7 @@
 package kinds
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -45,6 +46,9 @@ func GoType(apiVersion, kind string) (reflect.Type, bool) {
 	t, found := builtIn().types[metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}]
 	return t, found
 }
+
+// BuiltIn returns the built-in kinds, in no order.
+func BuiltIn() []schema.GroupKind { return slices.Collect(maps.Keys(builtIn().kinds)) }
 
 // InGroup returns the built-in kinds of an API group, sorted.
 func InGroup(group string) []string {

@@ -53,6 +53,8 @@ type Object struct {
 	Typed    runtime.Object
 	// ManifestName is set if the template came wrapped in a Manifest.
 	ManifestName string
+	// StatedNamespace is the namespace as written, before any default.
+	StatedNamespace string
 }
 
 // Set is a sound input.
@@ -154,7 +156,7 @@ func (l *loader) scopeCustomKinds() {
 
 func (o *Object) setScope(namespaced bool, fallback string) {
 	if metadata := mapAt(o.Content, "metadata"); namespaced {
-		o.Ref.Namespace = cmp.Or(o.Ref.Namespace, fallback)
+		o.StatedNamespace, o.Ref.Namespace = o.Ref.Namespace, cmp.Or(o.Ref.Namespace, fallback)
 		metadata["namespace"] = o.Ref.Namespace
 	} else {
 		o.Ref.Namespace = ""

@@ -23,6 +23,8 @@ const (
 	// forceGrace gives a member that is Ready a chance to delete its workloads before Force goes on.
 	forceGrace   = 10 * time.Second
 	pollInterval = 500 * time.Millisecond
+	// quietTime is how long a healthy hub may take to begin a removal before it is doubted.
+	quietTime = 5 * time.Second
 )
 
 // ErrNotMember means that a hub has no trace of a cluster.
@@ -167,7 +169,7 @@ func evacuate(ctx context.Context, hub client.Client, cluster *clustersapi.Manag
 		if !now.Evacuating {
 			return errors.New("the evacuation was called off meanwhile, so the cluster stays a member")
 		}
-		if waiting := awaited(now, descriptions); request.Progress != nil && !slices.Equal(waiting, reported) {
+		if waiting := awaited(now, descriptions, time.Since(start)); request.Progress != nil && !slices.Equal(waiting, reported) {
 			reported = waiting
 			request.Progress(waiting)
 		}
@@ -187,7 +189,7 @@ func evacuate(ctx context.Context, hub client.Client, cluster *clustersapi.Manag
 }
 
 // awaited says, for each Description, what its removal waits for.
-func awaited(cluster fleet.Cluster, descriptions []*appsapi.Description) []string {
+func awaited(cluster fleet.Cluster, descriptions []*appsapi.Description, waited time.Duration) []string {
 	var lines []string
 	for _, d := range descriptions {
 		cause := "the member has not confirmed the removal yet"
@@ -196,6 +198,8 @@ func awaited(cluster fleet.Cluster, descriptions []*appsapi.Description) []strin
 			cause = "it is suspended; set its spec.suspend to false"
 		case cluster.NotReady != "":
 			cause = "the cluster is not ready: " + cluster.NotReady
+		case !d.Spec.Remove && waited < quietTime:
+			cause = "its removal is requested"
 		case !d.Spec.Remove:
 			cause = "the hub has not marked it for removal yet; if this lasts, see 'atoll status' and check that 'atoll hub' runs"
 		case ready != nil && d.Status.ObservedGeneration == d.Generation:

@@ -213,6 +213,14 @@ func TestLeaveWaitsForTheWorkloads(t *testing.T) {
 	}
 }
 
+func TestLeaveDoubtsTheHubOnlyAfterAWhile(t *testing.T) {
+	for waited, want := range map[time.Duration]bool{0: false, quietTime: true} {
+		if lines := awaited(fleet.Cluster{}, []*appsapi.Description{{}}, waited); strings.Contains(lines[0], "'atoll hub'") != want {
+			t.Errorf("after %s: %q", waited, lines)
+		}
+	}
+}
+
 func TestForcedLeaveOfALostClusterSaysWhatRemains(t *testing.T) {
 	f := newFixture(t, "lost")
 	joined, credential := f.join(nil)

@@ -118,7 +118,7 @@ func TestAwaited(t *testing.T) {
 			d := &appsapi.Description{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Spec: tc.spec}
 			d.Spec.Subscription = appsapi.SubscriptionRef{Namespace: "shop", Name: "web"}
 			d.Status.Observation = appsapi.Observation{ObservedGeneration: tc.observed, Conditions: []metav1.Condition{{Type: "Ready", Message: "Job migrate has a finalizer"}}}
-			got := awaited(fleet.Cluster{NotReady: tc.notReady}, []*appsapi.Description{d})[0]
+			got := awaited(fleet.Cluster{NotReady: tc.notReady}, []*appsapi.Description{d}, quietTime)[0]
 			if !strings.HasPrefix(got, "Subscription shop/web: ") || !strings.Contains(got, tc.want) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}

@@ -82,11 +82,30 @@ func Select(ctx context.Context, hub client.Reader, stored *change.Hub, q Query)
 	return found, err
 }
 
-func (q Query) templates(stored *change.Hub) ([]Found, error) {
+func templateRefs(stored *change.Hub) []appsapi.ObjectRef {
 	refs := make([]appsapi.ObjectRef, len(stored.Templates))
 	for i, head := range stored.Templates {
 		refs[i] = head.Ref
 	}
+	return refs
+}
+
+// CheckKind fails for a kind that is not built in, Atoll's or any template's. Stored is as for Select.
+func (q Query) CheckKind(stored *change.Hub) error {
+	if _, own := q.Own(); own || q.Kind == AllKinds {
+		return nil
+	}
+	switch known, meant := kindname.Known(q.Kind, templateRefs(stored)); {
+	case known:
+		return nil
+	case meant != "":
+		return fmt.Errorf("no kind or template is known as %q; did you mean %q?", q.Kind, meant)
+	}
+	return fmt.Errorf("no kind or template is known as %q; 'atoll get all -A' lists every template", q.Kind)
+}
+
+func (q Query) templates(stored *change.Hub) ([]Found, error) {
+	refs := templateRefs(stored)
 	kinds := kindname.Resolve(q.Kind, refs)
 	if len(kinds) > 1 {
 		return nil, fmt.Errorf("%q names several kinds; write %s or %s", q.Kind,
@@ -106,6 +125,9 @@ func (q Query) templates(stored *change.Hub) ([]Found, error) {
 
 // Nothing says that a query found nothing, and where there is something like it.
 func Nothing(ctx context.Context, hub client.Reader, stored *change.Hub, q Query) string {
+	if err := q.CheckKind(stored); err != nil {
+		return err.Error()
+	}
 	text := "no " + q.Kind + " template"
 	if resource, own := q.Own(); own {
 		text = "no " + resource.Kind

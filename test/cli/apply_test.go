@@ -51,7 +51,7 @@ func (s *scene) exists(object client.Object) bool {
 
 func TestApplyWritesOnlyWhatChanged(t *testing.T) {
 	s := newScene(t)
-	rest := []string{cluster, secret("one"), subscription("app", everything, ""), localization("scale", setReplicas, "priority: 0")}
+	rest := []string{cluster, secret("hush-1"), subscription("app", everything, ""), localization("scale", setReplicas, "priority: 0")}
 	s.writesNothing(func() {
 		s.ok(join(append(rest, deployment("web:1"))...), "apply -f - -n SCENE --dry-run").prints("deployment.apps/web created in SCENE (dry run)")
 	})
@@ -123,7 +123,7 @@ func TestApplyNeedsEveryPermissionBeforeWriting(t *testing.T) {
 		return nil
 	})
 	s.writesNothing(func() {
-		noSecrets.run(join(configMap("a", "3"), secret("one")), "apply -f - -n SCENE").exits(1).says("secrets is forbidden")
+		noSecrets.run(join(configMap("a", "3"), secret("hush-1")), "apply -f - -n SCENE").exits(1).says("secrets is forbidden")
 	})
 }
 
@@ -163,7 +163,9 @@ func TestLabelsMergeIntoAJoinedCluster(t *testing.T) {
 	labelled := func(labels string) string {
 		return `{apiVersion: clusters.clusternet.io/v1beta1, kind: ManagedCluster, metadata: {name: SCENE, labels: {` + labels + `}}}`
 	}
-	s.apply(labelled("region: eu")).prints("configured in SCENE")
+	s.apply(labelled("region: eu")).prints("configured in SCENE").omits("joined in")
+	s.apply(strings.Replace(labelled("region: eu"), "name: SCENE,", "name: SCENE, namespace: clusternet-SCENE,", 1)).says("joined in namespace SCENE")
+	s.run(join(deployment("web:1"), localization("scale", setReplicas, "")), "apply -f - -n SCENE --wait").exits(1).says("--wait fails", "that of cluster SCENE is SCENE")
 	s.ok("", "get mcls SCENE -o yaml").prints("region: eu", "scene: SCENE", "syncMode: Push")
 	s.apply(labelled("tier: edge"))
 	s.ok("", "get mcls SCENE -o yaml").prints("tier: edge", "scene: SCENE").omits("region")
@@ -171,7 +173,7 @@ func TestLabelsMergeIntoAJoinedCluster(t *testing.T) {
 
 func TestSecretTemplatesLiveInSecrets(t *testing.T) {
 	s := newScene(t)
-	s.apply(secret("one")).omits("one")
+	s.apply(secret("hush-1")).omits("hush-1")
 	first := s.payload()
 	s.apply(secret("two"))
 	second := s.payload()
@@ -181,14 +183,14 @@ func TestSecretTemplatesLiveInSecrets(t *testing.T) {
 
 	first.ResourceVersion, first.UID = "", ""
 	s.must(s.hub.Create(t.Context(), first))
-	s.apply(secret("one"))
+	s.apply(secret("hush-1"))
 	if reused := s.payload(); reused.UID != first.UID || reused.ResourceVersion == first.ResourceVersion || s.exists(second) {
 		t.Error("a payload that is used again must be touched, so that it is not swept")
 	}
 
 	s.must(s.hub.Delete(t.Context(), first))
-	s.apply(secret("one")).prints("configured")
-	s.ok("", "get secret login -n SCENE -o yaml").prints("password: one")
+	s.apply(secret("hush-1")).prints("configured")
+	s.ok("", "get secret login -n SCENE -o yaml").prints("password: hush-1")
 	s.ok("", "delete secret login -n SCENE")
 	if s.exists(first) {
 		t.Error("the payload outlived its template")
@@ -217,7 +219,7 @@ func TestCustomKindsTakeTheirScopeFromTheHub(t *testing.T) {
 
 func TestExportIsTakenByKubectlAndByAtoll(t *testing.T) {
 	s := newScene(t)
-	documents := []string{cluster, deployment("web:1"), secret("one"), configMap("large", strings.Repeat("x", 300<<10)),
+	documents := []string{cluster, deployment("web:1"), secret("hush-1"), configMap("large", strings.Repeat("x", 300<<10)),
 		subscription("app", everything, ""), localization("scale", setReplicas, "priority: 0")}
 	offline := *s
 	offline.kubeconfig = "/nonexistent"
@@ -251,9 +253,11 @@ func TestSubscribe(t *testing.T) {
 	if got := metav1.FormatLabelSelector(spec.Subscribers[0].ClusterAffinity); got != s.fill("scene=SCENE,tier notin (edge)") {
 		t.Errorf("selects %s", got)
 	}
-	s.ok(deployment("web:1"), "subscribe shop -f - -n SCENE --clusters scene=SCENE").says("no longer lists ConfigMap SCENE/a")
+	s.ok(deployment("web:1"), "subscribe shop -f - -n SCENE --clusters scene=SCENE").says("no longer lists ConfigMap SCENE/a", "from the 1 cluster")
+	s.ok(deployment("web:1"), "subscribe shop -f - -n SCENE").prints("shop unchanged")
+	s.ok(deployment("web:1"), "subscribe shop -f - -n SCENE --clusters=").prints("shop configured")
+	s.ok("", "get sub shop -n SCENE -o yaml").prints("clusterAffinity: {}")
 	s.ok(deployment("web:1"), "subscribe shop -f - --dry-run -o yaml").prints("clusterAffinity: {}")
-	s.run(deployment("web:1"), "subscribe shop -f - --clusters=").exits(2)
 	s.run(deployment("web:1"), "subscribe Shop -f -").exits(2)
 	s.run(subscription("x", everything, ""), "subscribe shop -f -").exits(1).says("atoll apply")
 }

@@ -25,14 +25,16 @@ func TestGet(t *testing.T) {
 		return regexp.MustCompile(` +`).ReplaceAllString(regexp.MustCompile(`\b(\d+[sm])+\b`).ReplaceAllString(r.out, "AGE"), " ")
 	}
 	for line, want := range map[string]string{
-		"get deploy -n SCENE":                    "NAME SUBSCRIPTIONS AGE\nweb SCENE/app AGE\n",
-		"get cm/a deployments.apps/web -n SCENE": "NAME SUBSCRIPTIONS AGE\nconfigmap/a <none> AGE\ndeployment.apps/web SCENE/app AGE\n",
-		"get all -n SCENE -l app=web -o name":    "deployment.apps/web\n",
-		"get secret,sub -n SCENE -o name":        "secret/login\nsubscription.apps.clusternet.io/app\n",
-		"get loc -n clusternet-SCENE":            "NAME PRIORITY POLICY APPLIED PENDING FAILED READY REASON AGE\nscale 500 ApplyLater AGE\n",
-		"get mcls -l scene=SCENE":                "NAMESPACE NAME SYNC-MODE KUBERNETES READY REASON AGE\nclusternet-SCENE SCENE Push AGE\n",
-		"get cm a -n SCENE -o yaml":              "apiVersion: v1\ndata:\n key: \"1\"\nkind: ConfigMap\nmetadata:\n name: a\n namespace: SCENE\n",
-		"get statefulsets -n SCENE -o yaml":      "apiVersion: v1\nitems: []\nkind: List\n",
+		"get deploy -n SCENE":                                               "NAME SUBSCRIPTIONS AGE\nweb SCENE/app AGE\n",
+		"get cm/a deployments.apps/web -n SCENE":                            "NAME SUBSCRIPTIONS AGE\nconfigmap/a <none> AGE\ndeployment.apps/web SCENE/app AGE\n",
+		"get all -n SCENE -l app=web -o name":                               "deployment.apps/web\n",
+		"get secret,sub -n SCENE -o name":                                   "secret/login\nsubscription.apps.clusternet.io/app\n",
+		"get loc -n clusternet-SCENE":                                       "NAME PRIORITY POLICY APPLIED PENDING FAILED READY REASON AGE\nscale 500 ApplyLater AGE\n",
+		"get mcls -l scene=SCENE":                                           "NAMESPACE NAME SYNC-MODE KUBERNETES READY REASON AGE\nclusternet-SCENE SCENE Push AGE\n",
+		"get cm a -n SCENE -o yaml":                                         "apiVersion: v1\ndata:\n key: \"1\"\nkind: ConfigMap\nmetadata:\n name: a\n namespace: SCENE\n",
+		"get clusters -l scene=SCENE -o jsonpath={.items[*].metadata.name}": "SCENE",
+		"get cm a -n SCENE -o jsonpath={.data.key}{.absent}":                "1",
+		"get statefulsets -n SCENE -o yaml":                                 "apiVersion: v1\nitems: []\nkind: List\n",
 	} {
 		if diff := cmp.Diff(want, plain(s.ok("", line))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", line, diff)
@@ -40,10 +42,12 @@ func TestGet(t *testing.T) {
 	}
 	s.ok("", "get all -A -o wide").prints("NAMESPACE", "secret/login", "MANIFEST", "app=web").omits("hush")
 	s.ok("", "get sub -n SCENE -o wide").prints("MESSAGE")
+	s.run("", "get deplyo").exits(1).says(`did you mean "deploy"?`)
+	s.run("", "get nonsense -o json").exits(1).omits("List")
 	s.ok("", "get loc").says("-A looks in all namespaces")
 	s.run("", "get mcls SCENE -n default").exits(1).says("try -n clusternet-SCENE")
 	s.run("", "get cm a b -n SCENE").exits(1).prints("a ").says(`no cm template named "b"`)
-	for _, line := range []string{"get", "get cm cm/a", "get cm/", "get cm, a", "get cm -l a=(", "get cm -o xml"} {
+	for _, line := range []string{"get", "get cm cm/a", "get cm/", "get cm, a", "get cm -l a=(", "get cm -o xml", "get cm -o jsonpath={.a", "get cm -o jsonpath=.a"} {
 		s.run("", line).exits(2)
 	}
 	for _, kind := range []string{"all", "sub"} {
