@@ -113,7 +113,7 @@ func (l *loader) warnOfSubfolders() {
 func (l *loader) holdsUnread(folder string) (found bool) {
 	const maxEntries, maxFileSize = 1000, 1 << 20
 	entries, tree := 0, os.DirFS(folder)
-	_ = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error { // what cannot be read is no input
+	_ = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch entries++; {
 		case found || entries > maxEntries:
 			return fs.SkipAll
@@ -130,7 +130,7 @@ func (l *loader) holdsUnread(folder string) (found bool) {
 				}
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // what cannot be read is no input
 	})
 	return found
 }
