@@ -1,9 +1,9 @@
 package change
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,12 +16,11 @@ import (
 )
 
 // Subscribe returns a Subscription with a feed for each template and chart among the items.
-// Without clusters it keeps the subscribers that it has on the hub, which may be nil; a new one selects all.
-func Subscribe(hub *Hub, ref appsapi.SubscriptionRef, items []Item, clusters *metav1.LabelSelector) (Item, error) {
+func Subscribe(ref appsapi.SubscriptionRef, items []Item, clusters *metav1.LabelSelector) (Item, error) {
 	sub := &appsapi.Subscription{
 		TypeMeta:   metav1.TypeMeta{APIVersion: appsapi.GroupVersion.String(), Kind: appsapi.KindSubscription},
 		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name},
-		Spec:       appsapi.SubscriptionSpec{Subscribers: []appsapi.Subscriber{{ClusterAffinity: cmp.Or(clusters, &metav1.LabelSelector{})}}},
+		Spec:       appsapi.SubscriptionSpec{Subscribers: []appsapi.Subscriber{{ClusterAffinity: clusters}}},
 	}
 	// Sorted feeds keep a rearranged folder from counting as a change of spec.
 	for _, item := range slices.SortedFunc(slices.Values(items), func(a, b Item) int { return fleet.CompareRefs(a.Ref, b.Ref) }) {
@@ -40,11 +39,16 @@ func Subscribe(hub *Hub, ref appsapi.SubscriptionRef, items []Item, clusters *me
 		return Item{}, errors.New("the input holds no template to subscribe to")
 	}
 	content, err := asUnstructured(sub)
-	if err == nil && clusters == nil && hub != nil && hub.Find(SubscriptionObject(ref)) != nil {
-		subscribers, _, _ := unstructured.NestedSlice(hub.Find(SubscriptionObject(ref)).Object, "spec", "subscribers")
-		err = unstructured.SetNestedSlice(content.Object, subscribers, "spec", "subscribers")
-	}
 	return Item{Ref: SubscriptionObject(ref), Own: true, Content: content}, err
+}
+
+// SelectsSome tells whether the hub, which may be nil, has the Subscription with subscribers other than the one that selects all.
+func SelectsSome(hub *Hub, ref appsapi.SubscriptionRef) bool {
+	if hub == nil || hub.Find(SubscriptionObject(ref)) == nil {
+		return false
+	}
+	subscribers, _, _ := unstructured.NestedSlice(hub.Find(SubscriptionObject(ref)).Object, "spec", "subscribers")
+	return !reflect.DeepEqual(subscribers, []any{map[string]any{"clusterAffinity": map[string]any{}}})
 }
 
 // ParseAffinity reads a selector as kubectl's -l does. The empty one selects all.

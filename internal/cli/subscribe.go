@@ -18,7 +18,7 @@ func newSubscribeCommand(a *app) *cobra.Command {
 of the Subscription, and of the templates that name none.
 
 Running it again replaces the Subscription's feeds, so what the input no longer has is removed from the clusters.
-Its choice of clusters stays unless --clusters is given; --clusters '' selects all.`,
+It replaces the choice of clusters too, so give --clusters each time.`,
 		Example: `  atoll subscribe shop -f shop/ -n shop --clusters region=eu --wait
 
   # Print the Subscription and the stored templates instead.
@@ -33,16 +33,17 @@ Its choice of clusters stays unless --clusters is given; --clusters '' selects a
 			if err != nil {
 				return usagef("--clusters: %v", err)
 			}
-			if !cmd.Flags().Changed("clusters") {
-				affinity = nil
-			}
+			ref := appsapi.SubscriptionRef{Namespace: a.namespaceOrDefault(), Name: args[0]}
 			return a.apply(cmd, args, &flags, func(hub *change.Hub, items []change.Item) ([]change.Item, error) {
-				sub, err := change.Subscribe(hub, appsapi.SubscriptionRef{Namespace: a.namespaceOrDefault(), Name: args[0]}, items, affinity)
+				if !cmd.Flags().Changed("clusters") && change.SelectsSome(hub, ref) {
+					a.warnf("Subscription %s selected only some clusters, and without --clusters it selects all; to narrow it, run this again with --clusters", ref)
+				}
+				sub, err := change.Subscribe(ref, items, affinity)
 				return append(items, sub), err
 			})
 		},
 	}
 	flags.addTo(cmd)
-	cmd.Flags().StringVar(&clusters, "clusters", "", "a label selector for the clusters, such as region=eu (default: as before, or all for a new Subscription)")
+	cmd.Flags().StringVar(&clusters, "clusters", "", "a label selector for the clusters, such as region=eu (default: all)")
 	return cmd
 }

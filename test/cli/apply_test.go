@@ -254,8 +254,7 @@ func TestSubscribe(t *testing.T) {
 		t.Errorf("selects %s", got)
 	}
 	s.ok(deployment("web:1"), "subscribe shop -f - -n SCENE --clusters scene=SCENE").says("no longer lists ConfigMap SCENE/a", "from the 1 cluster")
-	s.ok(deployment("web:1"), "subscribe shop -f - -n SCENE").prints("shop unchanged")
-	s.ok(deployment("web:1"), "subscribe shop -f - -n SCENE --clusters=").prints("shop configured")
+	s.ok(deployment("web:1"), "subscribe shop -f - -n SCENE").prints("shop configured").says("selected only some clusters")
 	s.ok("", "get sub shop -n SCENE -o yaml").prints("clusterAffinity: {}")
 	s.ok(deployment("web:1"), "subscribe shop -f - --dry-run -o yaml").prints("clusterAffinity: {}")
 	s.run(deployment("web:1"), "subscribe Shop -f -").exits(2)
