@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -101,14 +100,16 @@ func watchValues(b *testing.B, members []*rig.Cluster, namespace string) <-chan 
 	b.Helper()
 	arrivals := make(chan arrival, 100)
 	for _, member := range members {
-		watcher, err := member.Client.Watch(b.Context(), &corev1.ConfigMapList{}, client.InNamespace(namespace))
+		watcher, err := member.Client.Watch(b.Context(), &corev1.ConfigMapList{}, client.InNamespace(namespace), rig.FromCache())
 		if err != nil {
 			b.Fatal(err)
 		}
 		go func() {
 			for event := range watcher.ResultChan() {
-				if event.Type == watch.Added || event.Type == watch.Modified {
-					arrivals <- arrival{member.Name, event.Object.(*corev1.ConfigMap).Data["value"], time.Now()}
+				if configMap, ok := event.Object.(*corev1.ConfigMap); ok {
+					arrivals <- arrival{member.Name, configMap.Data["value"], time.Now()}
+				} else if b.Context().Err() == nil {
+					b.Errorf("the watch on %s failed: %v", member.Name, event.Object)
 				}
 			}
 		}()

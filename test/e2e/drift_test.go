@@ -95,7 +95,7 @@ func TestAppliedIsNotYetHealthy(t *testing.T) {
 	a.apply(deployment("web", 2, "nodeSelector: {"+rig.NoSuchNode+": wanted}"), a.subscription("app", to(a.one)))
 	a.sub("app").says(stateOf(a.one, "message"), "Deployment "+a.ns+"/web")
 	a.sub("app").has(stateOf(a.one, "state")+" {.status.completedReleases}", "Progressing 0")
-	mustFail(t, a.try("", "status", "app", "--wait", "--timeout", "500ms"), a.one.Name)
+	mustFail(t, a.try("status", "app", "--wait", "--timeout", "500ms"), a.one.Name)
 
 	a.deliver(deployment("web", 2))
 	a.sub("app").has(stateOf(a.one, "readyReplicas")+" {.status.completedReleases}", "2 1")

@@ -162,7 +162,7 @@ func TestExamplesOnAHub(t *testing.T) {
 				defer a.watchWrites(a.three.Namespace, a.Hub)()
 			}
 			folder := "examples/" + scenario.folder
-			t.Cleanup(func() { a.try("", "delete", "-f", folder) })
+			t.Cleanup(func() { a.try("delete", "-f", folder) })
 			a.atoll(waiting("apply", "-f", folder)...)
 			checkDelivered(t, scenario.values)
 			if scenario.folder == "6-priorities" {

@@ -51,7 +51,7 @@ func appIn(t *testing.T, namespace string) *app {
 	a := &app{Fleet: f, t: t, ns: namespace, one: f.Members[0], two: f.Members[1], three: f.Members[2]}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("atoll status:\n%s", a.try("", "status").Stdout)
+			t.Logf("atoll status:\n%s", a.try("status").Stdout)
 		}
 		a.removeFromHub()
 	})
@@ -69,9 +69,9 @@ func (a *app) atoll(args ...string) rig.Result {
 	return a.command("", args...).Run(a.t)
 }
 
-func (a *app) try(stdin string, args ...string) rig.Result {
+func (a *app) try(args ...string) rig.Result {
 	a.t.Helper()
-	return a.command(stdin, args...).Try(a.t)
+	return a.command("", args...).Try(a.t)
 }
 
 func (a *app) apply(documents ...string) rig.Result {

@@ -97,7 +97,7 @@ func TestBadOverrideFailsOneClusterAndSaysWhy(t *testing.T) {
 
 		if i == 0 {
 			a.local(a.one, "bad").gets("{.status.failed}", "1")
-			mustFail(t, a.try("", "status", "app", "--wait", "--timeout", "1s"), bad.mention)
+			mustFail(t, a.try("status", "app", "--wait", "--timeout", "1s"), bad.mention)
 			a.create(a.Hub, a.localization(a.two, "good", "Deployment/web", now, setReplicas(8)))
 			a.in(a.two, "Deployment/web").gets(replicas, "8")
 			a.local(a.two, "good").delete()

@@ -142,7 +142,7 @@ func TestMissingTemplateRemovesNothing(t *testing.T) {
 	a.deliver(configMap("settings", "{mode: old}"), configMap("other", "{}"), a.subscription("app", to(a.one), a.feeds("ConfigMap/settings", "ConfigMap/other")))
 	survived := a.in(a.one, "ConfigMap/other").remember()
 
-	mustFail(t, a.try("", "delete", "configmap", "other"), "app", "--force")
+	mustFail(t, a.try("delete", "configmap", "other"), "app", "--force")
 	a.deliver(configMap("other", "{mode: still-editable}"))
 	a.in(a.one, "ConfigMap/other").has(mode, "still-editable")
 

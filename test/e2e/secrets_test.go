@@ -87,7 +87,7 @@ func TestSecretDataIsOnlyEverInSecrets(t *testing.T) {
 	}
 	for name, output := range map[string]rig.Result{
 		"apply": applied, "explain": explained, "hub": {Stderr: a.Controllers.Log()},
-		"status": a.try("", "status", "app"), "get": a.atoll("get", "secrets"),
+		"status": a.try("status", "app"), "get": a.atoll("get", "secrets"),
 		"explain -o json": a.atoll("explain", "secret/login", "--cluster", a.one.Name, "-o", "json"),
 	} {
 		if holds(unpack, output.Stdout+output.Stderr, password) {

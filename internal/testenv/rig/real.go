@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -42,11 +43,17 @@ func realClusters(tb testing.TB, members ...string) (*Cluster, []*Cluster) {
 	return clusters[0], clusters[1:]
 }
 
+// FromCache starts a watch from whatever the server has cached. Left to wait for the newest version, a watch of a
+// quiet resource times out on an etcd as old as 3.4.16, which cannot tell the server that its cache is current.
+func FromCache() client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+}
+
 // keepHealthy stands in for the controllers and kubelets of one kind until the test binary exits.
 func keepHealthy(c client.WithWatch, list client.ObjectList) {
 	ctx := context.Background()
 	for ; ; time.Sleep(200 * time.Millisecond) {
-		watcher, err := c.Watch(ctx, list)
+		watcher, err := c.Watch(ctx, list, FromCache())
 		if err != nil {
 			continue // the server is stopped
 		}
