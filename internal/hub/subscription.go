@@ -56,7 +56,7 @@ func result(ctx context.Context, recheck time.Duration, err error) (reconcile.Re
 	case err == nil:
 		return reconcile.Result{RequeueAfter: recheck}, nil
 	case overtaken(err) || ctx.Err() != nil:
-		return reconcile.Result{RequeueAfter: overtakenRetry}, nil
+		return reconcile.Result{RequeueAfter: overtakenRetry}, nil //nolint:nilerr // the pass is made again
 	default:
 		return reconcile.Result{}, err
 	}
