@@ -70,7 +70,8 @@ func (k *killSwitch) hook(side string) rig.Hook {
 		}
 		write := side + " " + verb + " " + target
 		k.seen[write] = true
-		if k.victim == nil || write != k.write || moment != k.moment {
+		// An object that every version has cannot become an orphan, so a kill around it would prove little.
+		if k.victim == nil || write != k.write || moment != k.moment || r.Name == "constant" {
 			return true
 		}
 		k.victim.Kill()
