@@ -133,7 +133,18 @@ func TestKillingTheHubAroundEachKindOfWrite(t *testing.T) {
 						if k.victim != nil {
 							t.Fatal("the hub ended by itself")
 						}
-					}, func() { restart(t) })
+					}, func() {
+						if step != removal && strings.HasPrefix(write, "member") {
+							// Otherwise delivery finishes the interrupted Description before the hub has replaced it.
+							memberProxy.SetHook(func(r rig.Request, _ rig.Moment) bool { return !r.Write })
+							restart(t)
+							a.at(a.Hub, member.Namespace, "Description/"+a.ns+".app").
+								gets("{.spec.inputs.subscriptionGeneration}", a.sub("app").field("{.metadata.generation}"))
+							f.KillHub()
+							memberProxy.SetHook(k.hook("member"))
+						}
+						restart(t)
+					})
 
 					if diff := cmp.Diff(bookkeeping, a.bookkeeping(member)); diff != "" {
 						t.Errorf("Atoll's own objects in the member (-want +got):\n%s", diff)
