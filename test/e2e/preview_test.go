@@ -43,12 +43,12 @@ func TestExplainTellsWhatRunsFromWhatIsPending(t *testing.T) {
 	mustMention(t, a.atoll("explain", "cm/settings", "--cluster", a.one.Name).Stdout, "a change is pending", `"global"`, `"second"`)
 
 	// Other tests' Subscriptions share the hub and may be broken on purpose, so the exit status says nothing.
-	mustMention(t, a.try("", "render", "--cluster", a.one.Name).Stdout, "mode: second\nkind: ConfigMap\nmetadata:\n  name: settings\n  namespace: "+a.ns)
-	if other := a.try("", "render", "--cluster", a.two.Name).Stdout; strings.Contains(other, a.ns) {
+	mustMention(t, a.try("render", "--cluster", a.one.Name).Stdout, "mode: second\nkind: ConfigMap\nmetadata:\n  name: settings\n  namespace: "+a.ns)
+	if other := a.try("render", "--cluster", a.two.Name).Stdout; strings.Contains(other, a.ns) {
 		t.Errorf("a cluster that is not selected gets:\n%s", other)
 	}
-	mustFail(t, a.try("", "explain", "cm/settings", "--cluster", a.two.Name), "does not run")
-	mustFail(t, a.try("", "render", "--cluster", "nowhere"), "no cluster nowhere")
+	mustFail(t, a.try("explain", "cm/settings", "--cluster", a.two.Name), "does not run")
+	mustFail(t, a.try("render", "--cluster", "nowhere"), "no cluster nowhere")
 
 	a.atoll("sync", "app")
 	a.await("app")
