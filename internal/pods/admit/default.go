@@ -1,0 +1,144 @@
+package admit
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
+)
+
+// Default fills in, in place, what the API server adds to a pod of a namespace with these LimitRanges.
+func Default(spec *corev1.PodSpec, limitRanges []*corev1.LimitRange) {
+	roundUp(spec.Overhead)
+	for container := range Containers(spec) {
+		resources := &container.Resources
+		roundUp(resources.Requests, resources.Limits)
+		resources.Requests = withMissing(resources.Requests, resources.Limits)
+		for i := range container.Ports {
+			port := &container.Ports[i]
+			if port.Protocol == "" {
+				port.Protocol = corev1.ProtocolTCP
+			}
+			if spec.HostNetwork && port.HostPort == 0 {
+				port.HostPort = port.ContainerPort
+			}
+		}
+	}
+	// The server does this while it decodes, so the pod's own requests never see a LimitRange's defaults.
+	defaultPodLevel(spec)
+	for _, limitRange := range limitRanges {
+		for _, item := range limitRange.Spec.Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				defaultFromLimitRange(spec, item.DeepCopy())
+			}
+		}
+	}
+	tolerateBriefly(spec, corev1.TaintNodeNotReady)
+	tolerateBriefly(spec, corev1.TaintNodeUnreachable)
+}
+
+func roundUp(lists ...corev1.ResourceList) {
+	for _, list := range lists {
+		for name, amount := range list {
+			amount.RoundUp(resource.Milli)
+			list[name] = amount
+		}
+	}
+}
+
+// withMissing adds to list what only defaults has. An explicit zero stays.
+func withMissing(list, defaults corev1.ResourceList) corev1.ResourceList {
+	for name, amount := range defaults {
+		if _, stated := list[name]; !stated {
+			if list == nil {
+				list = corev1.ResourceList{}
+			}
+			list[name] = amount.DeepCopy()
+		}
+	}
+	return list
+}
+
+func containerRequests(spec *corev1.PodSpec) corev1.ResourceList {
+	return resourcehelper.AggregateContainerRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
+}
+
+func defaultPodLevel(spec *corev1.PodSpec) {
+	own := spec.Resources
+	if own == nil {
+		return
+	}
+	roundUp(own.Requests, own.Limits)
+	if len(own.Limits) == 0 {
+		if len(own.Requests) == 0 {
+			spec.Resources = nil
+		}
+		return
+	}
+	fromContainers := containerRequests(spec)
+	for name := range fromContainers {
+		if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+			delete(fromContainers, name)
+		}
+	}
+	own.Requests = withMissing(withMissing(own.Requests, fromContainers), own.Limits)
+}
+
+func defaultFromLimitRange(spec *corev1.PodSpec, item *corev1.LimitRangeItem) {
+	// A LimitRange from a file lacks the defaults that the server gives it.
+	limits := withMissing(item.Default, item.Max)
+	requests := withMissing(withMissing(item.DefaultRequest, limits), item.Min)
+	roundUp(limits, requests)
+	for container := range Containers(spec) {
+		container.Resources.Limits = withMissing(container.Resources.Limits, limits)
+		container.Resources.Requests = withMissing(container.Resources.Requests, requests)
+	}
+}
+
+func tolerateBriefly(spec *corev1.PodSpec, taint string) {
+	if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Key == taint || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
+	}) {
+		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+			Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](300),
+		})
+	}
+}
+
+// mergeLabelKeys turns matchLabelKeys and mismatchLabelKeys into requirements on the pod's own values.
+func mergeLabelKeys(pod *corev1.Pod) {
+	merge := func(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator) {
+		for _, key := range keys {
+			if value, has := pod.Labels[key]; has && selector != nil {
+				selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
+			}
+		}
+	}
+	for _, term := range affinityTerms(pod.Spec.Affinity) {
+		merge(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		merge(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
+	}
+	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+		merge(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
+	}
+}
+
+// affinityTerms returns the terms about other pods. They share their selectors with affinity.
+func affinityTerms(affinity *corev1.Affinity) (terms []corev1.PodAffinityTerm) {
+	if affinity == nil {
+		return nil
+	}
+	for _, rules := range []*corev1.PodAffinity{affinity.PodAffinity, (*corev1.PodAffinity)(affinity.PodAntiAffinity)} {
+		if rules == nil {
+			continue
+		}
+		terms = append(terms, rules.RequiredDuringSchedulingIgnoredDuringExecution...)
+		for _, weighted := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
+			terms = append(terms, weighted.PodAffinityTerm)
+		}
+	}
+	return terms
+}
