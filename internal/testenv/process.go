@@ -1,23 +1,29 @@
 package testenv
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Process is a child that, on Linux, cannot outlive the test binary.
 type Process struct {
-	cmd    *exec.Cmd
-	log    string
-	exited chan struct{}
+	cmd     *exec.Cmd
+	log     string
+	exited  chan struct{}
+	logRead int64
 }
 
 // Start runs cmd in the background and appends its output to the file log.
@@ -60,6 +66,25 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 func (p *Process) ExitCode() int {
 	<-p.exited
 	return p.cmd.ProcessState.ExitCode()
+}
+
+// CPU waits for the process to end, and returns the user and system time that it took.
+func (p *Process) CPU() time.Duration {
+	<-p.exited
+	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
+}
+
+// NewLogLines returns the whole lines that the log has gained since the last call.
+func (p *Process) NewLogLines() ([]string, error) {
+	file, err := os.Open(p.log)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	text, err := io.ReadAll(io.NewSectionReader(file, p.logRead, math.MaxInt64-p.logRead))
+	text = text[:bytes.LastIndexByte(text, '\n')+1]
+	p.logRead += int64(len(text))
+	return slices.Collect(strings.Lines(string(text))), err
 }
 
 // Log returns all that the log file holds.

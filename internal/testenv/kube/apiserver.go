@@ -70,8 +70,9 @@ func newAPIServer(name, program, dir, etcdURL string) (*APIServer, error) {
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--endpoint-reconciler-type=none",
 		"--allow-privileged",
-		// Without a controller manager no namespace gets the default ServiceAccount that this plugin demands of Pods.
-		"--disable-admission-plugins=ServiceAccount",
+		// Without a controller manager no namespace gets the default ServiceAccount that the first plugin demands of Pods,
+		// and no Node loses the not-ready taint that the second gives it.
+		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 		"--enable-priority-and-fairness=false",
 		"--audit-log-path=" + s.auditLog(),
 	}

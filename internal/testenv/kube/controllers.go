@@ -10,9 +10,9 @@ import (
 )
 
 // StartScheduler runs kube-scheduler against the server until the test ends. It does not wait for it to be ready.
-func StartScheduler(tb testing.TB, s *APIServer, args ...string) {
+func StartScheduler(tb testing.TB, s *APIServer, args ...string) *testenv.Process {
 	tb.Helper()
-	startComponent(tb, s, "kube-scheduler", args...)
+	return startComponent(tb, s, "kube-scheduler", args...)
 }
 
 // StartControllerManager runs the named controllers of kube-controller-manager, such as "deployment-controller" or "*",
@@ -22,7 +22,7 @@ func StartControllerManager(tb testing.TB, s *APIServer, controllers ...string) 
 	startComponent(tb, s, "kube-controller-manager", "--controllers="+strings.Join(controllers, ","))
 }
 
-func startComponent(tb testing.TB, s *APIServer, name string, args ...string) {
+func startComponent(tb testing.TB, s *APIServer, name string, args ...string) *testenv.Process {
 	tb.Helper()
 	args = append([]string{"--kubeconfig=" + s.Kubeconfig, "--leader-elect=false", "--secure-port=0"}, args...)
 	process, err := testenv.Start(exec.Command(testenv.Program(tb, name), args...), filepath.Join(tb.TempDir(), name+".log"))
@@ -35,4 +35,5 @@ func startComponent(tb testing.TB, s *APIServer, name string, args ...string) {
 			tb.Logf("%s:\n%s", name, process.LogTail())
 		}
 	})
+	return process
 }
