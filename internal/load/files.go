@@ -174,7 +174,7 @@ func (l *loader) read(name string, from io.Reader, size int64) {
 		return
 	}
 	l.room -= size
-	text, fault := decodeText(raw.Bytes())
+	text, fault := DecodeText(raw.Bytes())
 	if fault != nil {
 		l.failSyntax(name, fault)
 		return

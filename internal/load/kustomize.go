@@ -109,7 +109,7 @@ func (d *guardedDisk) ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	before := len(l.problems)
-	if text, fault := decodeText(raw); fault == nil {
+	if text, fault := DecodeText(raw); fault == nil {
 		d.inspect(name, text)
 	}
 	if len(l.problems) > before {

@@ -14,10 +14,10 @@ import (
 	"github.com/atoll-fleet/atoll/internal/yamljson"
 )
 
-// decodeText returns a file as UTF-8 with LF line ends.
-func decodeText(raw []byte) ([]byte, *yamljson.Error) {
+// DecodeText returns a file as UTF-8 with LF line ends.
+func DecodeText(raw []byte) ([]byte, *yamljson.Error) {
 	text := raw
-	if wide, unit := wideEncoding(raw); wide != nil {
+	if wide, unit := WideEncoding(raw); wide != nil {
 		var err error
 		if text, err = wide.NewDecoder().Bytes(raw); err != nil || len(raw)%unit != 0 {
 			return nil, &yamljson.Error{Message: "the file starts as UTF-16 or UTF-32 but does not go on so; save it as UTF-8"}
@@ -43,8 +43,8 @@ func decodeText(raw []byte) ([]byte, *yamljson.Error) {
 	return text, nil
 }
 
-// wideEncoding tells UTF-16 and UTF-32 by a byte order mark, or by the zeros around a first ASCII character.
-func wideEncoding(raw []byte) (wide encoding.Encoding, unitSize int) {
+// WideEncoding tells UTF-16 and UTF-32 by a byte order mark, or by the zeros around a first ASCII character.
+func WideEncoding(raw []byte) (wide encoding.Encoding, unitSize int) {
 	switch head := string(raw[:min(len(raw), 4)]); {
 	case head == "\xFF\xFE\x00\x00" || head == "\x00\x00\xFE\xFF":
 		return utf32.UTF32(utf32.BigEndian, utf32.ExpectBOM), 4

@@ -1,0 +1,60 @@
+package membership
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/atoll-fleet/atoll/internal/spelling"
+)
+
+// Reach returns the configuration with which the hub reaches a member, having checked that the member is who answers.
+func Reach(ctx context.Context, hub client.Reader, name string) (*rest.Config, error) {
+	known, err := readRoster(ctx, hub)
+	if err != nil {
+		return nil, err
+	}
+	seats := known.seatsOf(name)
+	switch {
+	case len(seats) == 0:
+		var names []string
+		for _, mc := range known.clusters {
+			names = append(names, mc.Name)
+		}
+		return nil, fmt.Errorf("cluster %q is %w; %s", name, ErrNotMember, spelling.Advice(name, names, "'atoll clusters' lists the members"))
+	case len(seats) > 1:
+		return nil, ambiguous(name, seats)
+	case seats[0].credential == nil:
+		return nil, fmt.Errorf("the hub has no credential for cluster %s; run 'atoll join %[1]s', or name the cluster itself with --kubeconfig", name)
+	}
+	config, err := reach(ctx, seats[0])
+	if err != nil {
+		// Not wrapped: the remedies for a failed request would blame the hub's kubeconfig.
+		return nil, fmt.Errorf("the hub's credential does not reach cluster %s: %s; see 'atoll clusters', or name the cluster itself with --kubeconfig", name, err.Error())
+	}
+	return config, nil
+}
+
+func reach(ctx context.Context, s seat) (*rest.Config, error) {
+	credential, err := ParseCredential(s.credential)
+	if err != nil {
+		return nil, err
+	}
+	member, err := credential.client()
+	if err != nil {
+		return nil, err
+	}
+	if id, err := Identify(ctx, member); err != nil {
+		return nil, err
+	} else if id != credential.ClusterID {
+		return nil, fmt.Errorf("another cluster answers at %s", credential.Server)
+	}
+	config, err := credential.Config()
+	if err != nil {
+		return nil, err
+	}
+	config.BearerToken = credential.Token.Value
+	return config, nil
+}

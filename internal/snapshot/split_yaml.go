@@ -1,0 +1,152 @@
+package snapshot
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+
+	"github.com/atoll-fleet/atoll/internal/load"
+	"github.com/atoll-fleet/atoll/internal/yamljson"
+)
+
+// anchoredBytes is how long a fragment with an anchor may grow, since an alias cannot reach into another fragment.
+const anchoredBytes = MaxObjectBytes / 2
+
+var (
+	documentMarker = regexp.MustCompile(`^(\x{FEFF}|(---|\.\.\.)(\s|$))`)
+	itemsKey       = regexp.MustCompile(`^["']?items["']? *:\s*(#.*)?\s*$`)
+	kindKey        = regexp.MustCompile(`^["']?kind["']? *: +["']?(\w+)`)
+	anchor         = regexp.MustCompile(`[-:,\[] +&\w`)
+)
+
+// fragment is a YAML document, or a run of a long List's lines made into one.
+type fragment struct {
+	text []byte
+	line int
+	// listKind is the List's kind, if that came before.
+	listKind string
+	// unfinished is set when more of the List follows.
+	unfinished bool
+}
+
+// yamlDocument reads one document. It cuts a long List between items, which start with a dash at one indentation.
+func (s *splitter) yamlDocument() error {
+	f := fragment{line: s.line}
+	var inItems, hasItems, hasVersion, anchored bool
+	dashIndent, objectStart, objectLine := -1, 0, s.line
+	for {
+		head, err := s.in.Peek(len(versionKey))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return position{}.faultf("%w", err)
+		}
+		// Lists that were appended to one file have no marker between them.
+		if len(head) == 0 || len(f.text) > 0 && head[0] != ' ' &&
+			(documentMarker.Match(head) || hasItems && hasVersion && string(head) == versionKey) {
+			s.addYAML(f)
+			return nil
+		}
+		start, number := len(f.text), s.line
+		if f.text, err = s.appendLine(f.text, objectStart+MaxObjectBytes); err != nil {
+			return err
+		}
+		if len(f.text)-objectStart > MaxObjectBytes {
+			return position{line: objectLine}.objectTooLarge()
+		}
+		line := f.text[start:]
+		indent := skipSpace(line, 0)
+		switch {
+		case indent == len(line) || line[indent] == '#':
+			continue
+		case inItems && startsItem(line[indent:]) && (dashIndent < 0 || indent == dashIndent):
+			if dashIndent >= 0 && start >= batchBytes && (!anchored || start >= anchoredBytes) {
+				s.addYAML(fragment{text: f.text[:start], line: f.line, listKind: f.listKind, unfinished: true})
+				f.text = append(append(make([]byte, 0, batchBytes+batchBytes/8), resumedList...), line...)
+				f.line, start, anchored = number-1, len(resumedList), false
+			}
+			dashIndent, objectStart, objectLine = indent, start, number
+		case indent == 0:
+			inItems, dashIndent = itemsKey.Match(line), -1
+			hasItems = hasItems || bytes.HasPrefix(line, []byte("items:"))
+			hasVersion = hasVersion || bytes.HasPrefix(line, []byte(versionKey))
+			if kind := kindKey.FindSubmatch(line); kind != nil {
+				f.listKind = string(kind[1])
+			}
+		}
+		anchored = anchored || bytes.IndexByte(line, '&') >= 0 && anchor.Match(line)
+	}
+}
+
+const (
+	versionKey = "apiVersion:"
+	// resumedList starts each fragment but the first.
+	resumedList = "items:\n"
+)
+
+func startsItem(text []byte) bool { return text[0] == '-' && (len(text) == 1 || isSpace(text[1])) }
+
+// appendLine stops early once text is longer than limit.
+func (s *splitter) appendLine(text []byte, limit int) ([]byte, error) {
+	for len(text) <= limit {
+		part, err := s.in.ReadSlice('\n')
+		text = append(text, part...)
+		if err == nil || errors.Is(err, io.EOF) {
+			break
+		} else if !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, position{}.faultf("%w", err)
+		}
+	}
+	s.line++
+	return text, nil
+}
+
+func (s *splitter) addYAML(f fragment) {
+	s.add(len(f.text), func(d *decoder) []entry { return d.decodeYAML(f) })
+}
+
+func (d *decoder) decodeYAML(f fragment) []entry {
+	failure := func(err *yamljson.Error) entry {
+		return entry{err: position{line: f.line + max(err.Line, 1) - 1}.faultf("%s", err.Message)}
+	}
+	text, err := load.DecodeText(f.text)
+	if err != nil {
+		return []entry{failure(err)}
+	}
+	var entries []entry
+	for document := range yamljson.Documents(text) {
+		if len(document.Errors) > 0 {
+			return append(entries, failure(document.Errors[0]))
+		}
+		add := func(it item, value any, path ...string) {
+			it.locate = func(field []string) int { return f.line - 1 + document.Locate(append(path, field...)) }
+			it.line = it.locate(nil)
+			it.text, _ = json.Marshal(value) // a document holds only JSON's values
+			entries = append(entries, d.decode(it))
+		}
+		root, _ := document.Value.(map[string]any)
+		kind, _ := root["kind"].(string)
+		items, isList := root["items"].([]any)
+		path := []string{"items"}
+		if bare, is := document.Value.([]any); is {
+			root, items, isList, path = map[string]any{"kind": "List"}, bare, true, nil
+		}
+		for i, value := range items {
+			add(item{listKind: cmp.Or(kind, f.listKind), inList: true}, value, append(path, strconv.Itoa(i))...)
+		}
+		switch {
+		case f.unfinished && isList:
+			delete(root, "items")
+			add(item{opensList: true}, root)
+		case isList:
+			delete(root, "items")
+			add(item{listKind: f.listKind, endsList: true}, root)
+		case document.Value != nil:
+			add(item{}, document.Value)
+		}
+	}
+	return entries
+}
