@@ -1,0 +1,45 @@
+package pods
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// ResourceScores returns LeastAllocated and BalancedAllocation for each node that fits.
+func (c *Cluster) ResourceScores(pod *corev1.Pod) map[string][2]int64 {
+	a, scores := c.newAttempt(pod, Options{}), map[string][2]int64{}
+	for _, n := range a.feasibleNodes() {
+		scores[n.name] = [2]int64{leastAllocated(n, scoredRequests(pod, true)), balanced(n, a.requests.compute)}
+	}
+	return scores
+}
+
+// Leads returns how far each node that fits scores above the worst of them.
+func (c *Cluster) Leads(pod *corev1.Pod, options Options) map[string]int64 {
+	a, leads := c.newAttempt(pod, options), map[string]int64{}
+	if nodes := a.feasibleNodes(); len(nodes) > 0 {
+		totals := a.scores(nodes)
+		for i, n := range nodes {
+			leads[n.name] = totals[i] - slices.Min(totals)
+		}
+	}
+	return leads
+}
+
+// Candidates returns the victims on each node where preemption would work, in the order of choosing.
+func (c *Cluster) Candidates(incoming *corev1.Pod) map[string][]string {
+	a, candidates := c.newAttempt(incoming, Options{}), map[string][]string{}
+	for _, n := range c.listed {
+		var found candidate
+		if a.filter(n, nil).evictionMayHelp() && a.chooseVictims(n, &found, new([]*pod)) {
+			for _, p := range found.victims {
+				candidates[n.name] = append(candidates[n.name], p.key().String())
+			}
+		}
+	}
+	return candidates
+}
+
+// Remembered counts the entries that are kept for pods.
+func (c *Cluster) Remembered() int { return len(c.pods) + len(c.groups) + len(c.terms) }
