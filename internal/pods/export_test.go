@@ -1,8 +1,6 @@
 package pods
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -13,18 +11,6 @@ func (c *Cluster) ResourceScores(pod *corev1.Pod) map[string][2]int64 {
 		scores[n.name] = [2]int64{leastAllocated(n, scoredRequests(pod, true)), balanced(n, a.requests.compute)}
 	}
 	return scores
-}
-
-// Leads returns how far each node that fits scores above the worst of them.
-func (c *Cluster) Leads(pod *corev1.Pod, options Options) map[string]int64 {
-	a, leads := c.newAttempt(pod, options), map[string]int64{}
-	if nodes := a.feasibleNodes(); len(nodes) > 0 {
-		totals := a.scores(nodes)
-		for i, n := range nodes {
-			leads[n.name] = totals[i] - slices.Min(totals)
-		}
-	}
-	return leads
 }
 
 // Candidates returns the victims on each node where preemption would work, in the order of choosing.
