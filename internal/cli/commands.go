@@ -6,6 +6,8 @@ var commands = []func(*app) *cobra.Command{
 	// Preview.
 	newRenderCommand,
 	newExplainCommand,
+	newQoSCommand,
+	newPressureCommand,
 	newSnapshotCommand,
 
 	// Templates and Atoll's kinds.
