@@ -55,7 +55,7 @@ func (a *attempt) prepareAffinity() {
 	// The scheduler drops this filter when no bound pod calls for it, even if a nominated pod would.
 	f.enforced = f.partners != nil || len(f.rivalTerms) > 0
 	for _, t := range c.terms {
-		selected := t.selector.covers(c, a.pod.Namespace) && t.selector.labels.Matches(&a.labels)
+		selected := t.selector.labels.matches(&a.labels) && t.selector.covers(c, a.pod.Namespace)
 		t.repels = selected && t.required && t.anti
 		switch {
 		case t.repels:

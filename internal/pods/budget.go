@@ -5,13 +5,12 @@ import (
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 type budget struct {
 	name      string
-	selector  labels.Selector
+	selector  labelSelector
 	coversAll bool
 	allowed   int32
 	disrupted sets.Set[string] // pods already taken off the allowance
@@ -21,7 +20,7 @@ type budget struct {
 // SetBudget adds or replaces a disruption budget. Its status says how many disruptions it allows.
 func (c *Cluster) SetBudget(from *policyv1.PodDisruptionBudget) {
 	b := &budget{
-		name: from.Name, selector: compile(from.Spec.Selector),
+		name: from.Name, selector: newLabelSelector(compile(from.Spec.Selector)),
 		allowed: from.Status.DisruptionsAllowed, disrupted: sets.KeySet(from.Status.DisruptedPods),
 	}
 	b.coversAll = b.selector.Empty()
@@ -39,7 +38,7 @@ func (c *Cluster) budgetsOf(g *group) []*budget {
 	if g.budgetsSet != c.budgetsSet {
 		g.budgets, g.budgetsSet = nil, c.budgetsSet
 		for _, b := range c.budgets[g.namespace] {
-			if b.selector.Matches(&g.labels) {
+			if b.selector.matches(&g.labels) {
 				g.budgets = append(g.budgets, b)
 			}
 		}
@@ -54,7 +53,7 @@ func (c *Cluster) protectedFirst(order, pods []*pod) (_ []*pod, protected int) {
 	for _, p := range pods {
 		over := false
 		for _, b := range c.budgetsOf(p.group) {
-			if !b.coversAll && p.group.labels != "" && !b.disrupted.Has(p.name) {
+			if !b.coversAll && p.group.labels.text != "" && !b.disrupted.Has(p.name) {
 				b.spent++
 				over = over || b.spent > b.allowed
 			}

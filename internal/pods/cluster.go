@@ -54,7 +54,8 @@ type node struct {
 	slots       int64
 	allocatable resources
 	requested   resources
-	pods        []*pod // most important first
+	largest     compute // no pod on it has ever asked for more
+	pods        []*pod  // most important first
 	nominated   []*pod
 	scored      compute // what LeastAllocated charges for pods
 	lastScore   resourceScore

@@ -27,5 +27,17 @@ func (c *Cluster) Candidates(incoming *corev1.Pod) map[string][]string {
 	return candidates
 }
 
+// CheapestByTrial tries every node, and returns the one where preemption costs least.
+func (c *Cluster) CheapestByTrial(incoming *corev1.Pod) string {
+	a, best := c.newAttempt(incoming, Options{}), candidate{node: &node{}}
+	for _, n := range c.listed {
+		var next candidate
+		if a.filter(n, nil).evictionMayHelp() && a.chooseVictims(n, &next, new([]*pod)) && (best.victims == nil || next.cost.below(&best.cost)) {
+			best = next
+		}
+	}
+	return best.node.name
+}
+
 // Remembered counts the entries that are kept for pods.
 func (c *Cluster) Remembered() int { return len(c.pods) + len(c.groups) + len(c.terms) }

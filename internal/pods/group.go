@@ -2,55 +2,9 @@ package pods
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
-
-// labelSet is a pod's labels as one comparable string: sorted keys and their values, each ended by a NUL.
-type labelSet string
-
-func labelSetOf(labels map[string]string) labelSet {
-	keys, size := make([]string, 0, 16), 0
-	for key, value := range labels {
-		keys, size = append(keys, key), size+len(key)+len(value)+2
-	}
-	slices.Sort(keys)
-	var text strings.Builder
-	text.Grow(size)
-	for _, key := range keys {
-		text.WriteString(key)
-		text.WriteByte(0)
-		text.WriteString(labels[key])
-		text.WriteByte(0)
-	}
-	return labelSet(text.String())
-}
-
-func (s *labelSet) Lookup(label string) (string, bool) {
-	for rest := string(*s); rest != ""; {
-		var key, value string
-		key, rest, _ = strings.Cut(rest, "\x00")
-		value, rest, _ = strings.Cut(rest, "\x00")
-		if key >= label {
-			if key > label {
-				break
-			}
-			return value, true
-		}
-	}
-	return "", false
-}
-
-func (s *labelSet) Has(label string) bool {
-	_, ok := s.Lookup(label)
-	return ok
-}
-
-func (s *labelSet) Get(label string) string {
-	value, _ := s.Lookup(label)
-	return value
-}
 
 // group is the pods of one namespace that no selector can tell apart, so that each is matched once for all.
 type group struct {
@@ -121,10 +75,13 @@ func (c *Cluster) tally(skipTerminating bool, selectors ...podSelector) *tally {
 	}
 	t := &tally{selectors: selectors, skipTerminating: skipTerminating, onNode: make([]int64, len(c.nodes))}
 	c.tallies[key] = t
+	needs := selectors[0].labels.needs
 	for namespace, groups := range c.groups {
 		if t.covers(c, namespace) {
-			for _, g := range groups {
-				t.offer(g)
+			for key, g := range groups {
+				if key.labels.mask.contains(needs) {
+					t.offer(g)
+				}
 			}
 		}
 	}
@@ -154,7 +111,7 @@ func (t *tally) covers(c *Cluster, namespace string) bool {
 
 func (t *tally) matches(labels *labelSet) bool {
 	for i := range t.selectors {
-		if !t.selectors[i].labels.Matches(labels) {
+		if !t.selectors[i].labels.matches(labels) {
 			return false
 		}
 	}

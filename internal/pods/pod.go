@@ -85,6 +85,7 @@ func (c *Cluster) addPod(from *corev1.Pod, nodeName string, nominated bool) {
 	}
 	at, _ := slices.BinarySearchFunc(n.pods, p, byImportance)
 	n.pods = slices.Insert(n.pods, at, p)
+	n.largest = compute{max(n.largest.cpu, p.requests.cpu), max(n.largest.memory, p.requests.memory)}
 	if len(p.ports) > 0 {
 		n.withPorts = append(n.withPorts, p)
 	}

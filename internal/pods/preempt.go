@@ -51,7 +51,7 @@ func (a *attempt) cheapestCandidate() *candidate {
 	var best, next candidate
 	var order []*pod
 	for _, n := range a.cluster.listed {
-		if best.node != nil && !mayUndercut(n, &best.cost) || !a.filter(n, nil).evictionMayHelp() {
+		if !a.filter(n, nil).evictionMayHelp() || best.node != nil && !a.mayUndercut(n, &best.cost) {
 			continue
 		}
 		if a.chooseVictims(n, &next, &order) && (best.node == nil || next.cost.below(&best.cost)) {
@@ -64,14 +64,25 @@ func (a *attempt) cheapestCandidate() *candidate {
 	return &best
 }
 
-// mayUndercut compares with the least that a node could cost: its least important pod alone.
-func mayUndercut(n *node, best *cost) bool {
-	if len(n.pods) == 0 {
+// mayUndercut spares most nodes a trial by comparing with the least that one could cost: as many of its least
+// important pods as it would take if each were as large as its largest.
+func (a *attempt) mayUndercut(n *node, best *cost) bool {
+	fewest := max(1, podsToFree(a.cpuShort(n), n.largest.cpu), podsToFree(a.memoryShort(n), n.largest.memory))
+	if fewest > int64(len(n.pods)) {
 		return false
 	}
 	var least cost
-	least.add(n.pods[len(n.pods)-1], false)
+	for _, p := range n.pods[int64(len(n.pods))-fewest:] {
+		least.add(p, false)
+	}
 	return least.below(best)
+}
+
+func podsToFree(short, each int64) int64 {
+	if short <= 0 || each <= 0 {
+		return 0
+	}
+	return (short + each - 1) / each
 }
 
 // lowerPods returns the pods that the attempt may evict from a node, most important first.

@@ -130,6 +130,16 @@ func TestVictimsAreLowerAndNoneCouldBeSpared(t *testing.T) {
 	}
 }
 
+func TestNodesSparedATrialWereNeverCheaper(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		play(t, []int32{0, 1, 2}, func(w *world, p *corev1.Pod, _ pods.Options, d pods.Decision) {
+			if d.Outcome != pods.Scheduled {
+				same(t, "node", w.cluster.CheapestByTrial(p), d.Node)
+			}
+		})
+	})
+}
+
 func TestNoNodeEndsOverItsAllocatable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		check := func(w *world) {

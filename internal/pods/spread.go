@@ -143,16 +143,19 @@ func (a *attempt) spreadScores(nodes []*node) []int64 {
 		return nil
 	}
 	// Under a pod's own constraints, a node that lacks one of the labels scores nothing.
-	counted := func(n *node) bool { return builtIn || hasAllKeys(spreads, n) }
+	required := spreads
+	if builtIn {
+		required = nil
+	}
 	weights := make([]float64, len(spreads))
 	for i := range spreads {
-		weights[i] = math.Log(float64(a.countSoftSpread(&spreads[i], nodes, counted) + 2))
+		weights[i] = math.Log(float64(a.countSoftSpread(&spreads[i], nodes, required) + 2))
 	}
 	const ignored = -1
 	scores := a.cluster.scratch.take(len(nodes))
 	lowest, highest := int64(math.MaxInt64), int64(0)
 	for i, n := range nodes {
-		if !counted(n) {
+		if !hasAllKeys(required, n) {
 			scores[i] = ignored
 			continue
 		}
@@ -181,10 +184,13 @@ func (a *attempt) spreadScores(nodes []*node) []int64 {
 
 // countSoftSpread counts peers by domain, and returns how many domains the feasible nodes are in. Nodes without
 // the label count as one domain.
-func (a *attempt) countSoftSpread(s *spread, feasible []*node, counted func(*node) bool) (domains int) {
+func (a *attempt) countSoftSpread(s *spread, feasible []*node, required []spread) (domains int) {
+	if s.byHost && required == nil {
+		return len(feasible)
+	}
 	seen := a.cluster.scratch.take(s.domains)
 	for _, n := range feasible {
-		if domain := max(s.domainOf[n.index], emptyDomain); (s.byHost || seen[domain] == 0) && counted(n) {
+		if domain := max(s.domainOf[n.index], emptyDomain); (s.byHost || seen[domain] == 0) && hasAllKeys(required, n) {
 			seen[domain] = 1
 			domains++
 		}
@@ -193,7 +199,7 @@ func (a *attempt) countSoftSpread(s *spread, feasible []*node, counted func(*nod
 		return domains
 	}
 	for _, n := range a.cluster.listed {
-		if peers := s.onNode[n.index]; peers != 0 && s.includes(a.verdicts[n.index]) && counted(n) {
+		if peers := s.onNode[n.index]; peers != 0 && s.includes(a.verdicts[n.index]) && hasAllKeys(required, n) {
 			s.counts[max(s.domainOf[n.index], emptyDomain)] += peers
 		}
 	}

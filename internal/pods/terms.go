@@ -5,14 +5,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
 // podSelector picks pods by namespace and labels.
 type podSelector struct {
 	key             string // equal keys select the same pods
-	labels          labels.Selector
+	labels          labelSelector
 	namespaces      []string
 	namespaceLabels labels.Selector // nil if there is none
 }
@@ -22,25 +21,19 @@ func (s *podSelector) covers(c *Cluster, namespace string) bool {
 		s.namespaceLabels != nil && s.namespaceLabels.Matches(c.namespaceLabels(namespace))
 }
 
-// compile treats a malformed selector, which the API server would have refused, as selecting nothing.
-func compile(selector *metav1.LabelSelector) labels.Selector {
-	compiled, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return compiled
-}
-
 func selectorWithin(namespace string, selector labels.Selector) podSelector {
 	key := namespace + " nothing"
 	if _, selectable := selector.Requirements(); selectable {
 		key = namespace + " labels " + selector.String()
 	}
-	return podSelector{key: key, labels: selector, namespaces: []string{namespace}}
+	return podSelector{key: key, labels: newLabelSelector(selector), namespaces: []string{namespace}}
 }
 
 func selectorOfTerm(owner string, term *corev1.PodAffinityTerm) podSelector {
-	s := podSelector{key: owner + " term " + fingerprint(term), labels: compile(term.LabelSelector), namespaces: slices.Clone(term.Namespaces)}
+	s := podSelector{
+		key:    owner + " term " + fingerprint(term),
+		labels: newLabelSelector(compile(term.LabelSelector)), namespaces: slices.Clone(term.Namespaces),
+	}
 	if term.NamespaceSelector != nil {
 		s.namespaceLabels = compile(term.NamespaceSelector)
 	} else if len(s.namespaces) == 0 {
