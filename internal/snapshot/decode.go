@@ -97,8 +97,8 @@ func (d *decoder) passOver(it item, apiVersion, name string) error {
 		_, err := decodeListHead(it)
 		return err
 	case len(kinds.APIVersions(name)) == 0 && name != "NodeMetrics":
-		if near := spelling.Nearest(name, names); near != "" {
-			return it.faultf("the kind %.100q is unknown; did you mean %q?", name, near)
+		if near := spelling.Nearest(name, names); near != "" || apiVersion == "v1" {
+			return it.faultf("the kind %.100q is unknown; %s", name, spelling.Advice(name, names, "check its spelling"))
 		}
 	}
 	return nil
@@ -118,9 +118,10 @@ func (d *decoder) decodeAs(kind *Kind, it item, e *entry) error {
 		return it.explain(kind, err)
 	}
 	meta := e.object.(metav1.Object)
-	// A server may be newer than Atoll, but in what a person wrote an unknown field is a slip.
+	// A server may be newer than Atoll, but in what a person wrote an unknown field or keyword is a slip.
 	if d.unknown && meta.GetUID() == "" && meta.GetCreationTimestamp().Time.IsZero() {
-		if err := it.explain(kind, nil); err != nil {
+		_, cause := (&pruner{strict: true}).prune(it.text, kind.shape())
+		if err := it.explain(kind, cause); err != nil {
 			return err
 		}
 	}

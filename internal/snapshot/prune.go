@@ -5,10 +5,13 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/atoll-fleet/atoll/internal/spelling"
 	"github.com/atoll-fleet/atoll/internal/yamljson"
 )
 
@@ -17,8 +20,10 @@ import (
 type pruner struct {
 	text, out []byte
 	at        int
-	// unknown is set once a field has been met that Kubernetes does not declare.
+	// unknown is set once a field or a keyword has been met that Kubernetes does not declare.
 	unknown bool
+	// strict makes such a keyword an error.
+	strict bool
 }
 
 var errSyntax = errors.New("invalid JSON")
@@ -40,7 +45,7 @@ func within(step string, err error) error {
 
 // prune returns text that is valid until the next call.
 func (p *pruner) prune(text []byte, s *shape) ([]byte, error) {
-	*p = pruner{text: text, out: p.out[:0]}
+	*p = pruner{text: text, out: p.out[:0], strict: p.strict}
 	err := p.value(s, 0)
 	return p.out, err
 }
@@ -118,11 +123,27 @@ func (p *pruner) value(s *shape, depth int) error {
 		return p.list(s, depth)
 	}
 	text, err := p.scalar()
-	p.write(s, text...)
-	if err == nil && s != nil && s.quantity {
+	if err != nil || s == nil {
+		return err
+	}
+	p.write(s, bytes.TrimSuffix(text, []byte(".0"))...) // as some programs write whole numbers
+	if s.quantity {
 		return checkQuantity(bytes.Trim(text, `" `))
 	}
-	return err
+	if s.choices != nil {
+		return p.checkChoice(string(unquote(text)), s.choices)
+	}
+	return nil
+}
+
+func (p *pruner) checkChoice(word string, choices []string) error {
+	if word == "" || slices.Contains(choices, word) {
+		return nil
+	}
+	if p.unknown = true; !p.strict {
+		return nil
+	}
+	return &fieldError{message: fmt.Sprintf("cannot be %.100q; %s", word, spelling.Advice(word, choices, "write one of "+strings.Join(choices, ", ")))}
 }
 
 func (p *pruner) object(s *shape, depth int) error {

@@ -5,7 +5,9 @@ import (
 	"reflect"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // shape says which parts of a value are kept. A list has the shape of its items. A nil shape keeps nothing.
@@ -16,6 +18,21 @@ type shape struct {
 	// closed is set when fields has all that Kubernetes declares.
 	closed   bool
 	quantity bool
+	choices  []string
+}
+
+// keywords lists the values of the types in which a slip would silently change a prediction.
+var keywords = map[reflect.Type][]string{
+	reflect.TypeFor[corev1.PodPhase]():                {"Pending", "Running", "Succeeded", "Failed", "Unknown"},
+	reflect.TypeFor[corev1.TaintEffect]():             {"NoSchedule", "PreferNoSchedule", "NoExecute"},
+	reflect.TypeFor[corev1.TolerationOperator]():      {"Exists", "Equal", "Lt", "Gt"},
+	reflect.TypeFor[corev1.NodeSelectorOperator]():    {"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"},
+	reflect.TypeFor[metav1.LabelSelectorOperator]():   {"In", "NotIn", "Exists", "DoesNotExist"},
+	reflect.TypeFor[corev1.ContainerRestartPolicy]():  {"Always", "OnFailure", "Never"},
+	reflect.TypeFor[corev1.PreemptionPolicy]():        {"PreemptLowerPriority", "Never"},
+	reflect.TypeFor[corev1.Protocol]():                {"TCP", "UDP", "SCTP"},
+	reflect.TypeFor[corev1.LimitType]():               {"Pod", "Container", "PersistentVolumeClaim"},
+	reflect.TypeFor[corev1.ConditionStatus]():         {"True", "False", "Unknown"},
 }
 
 // scalar keeps no entry of a map that stands in its place, which is enough to have it refused.
@@ -25,6 +42,8 @@ func shapeOf(t reflect.Type, kept keep) *shape {
 	switch {
 	case t == reflect.TypeFor[resource.Quantity]():
 		return &shape{quantity: true}
+	case keywords[t] != nil:
+		return &shape{choices: keywords[t]}
 	case t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice:
 		return shapeOf(t.Elem(), kept)
 	case t.Kind() == reflect.Map && kept == nil:

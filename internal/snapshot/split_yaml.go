@@ -3,7 +3,6 @@ package snapshot
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -30,8 +29,8 @@ type fragment struct {
 	line int
 	// listKind is the List's kind, if that came before.
 	listKind string
-	// unfinished is set when more of the List follows.
-	unfinished bool
+	// resumed is set when some of the List came before, and unfinished when more of it follows.
+	resumed, unfinished bool
 }
 
 // yamlDocument reads one document. It cuts a long List between items, which start with a dash at one indentation.
@@ -64,16 +63,16 @@ func (s *splitter) yamlDocument() error {
 			continue
 		case inItems && startsItem(line[indent:]) && (dashIndent < 0 || indent == dashIndent):
 			if dashIndent >= 0 && start >= batchBytes && (!anchored || start >= anchoredBytes) {
-				s.addYAML(fragment{text: f.text[:start], line: f.line, listKind: f.listKind, unfinished: true})
+				s.addYAML(fragment{text: f.text[:start], line: f.line, listKind: f.listKind, resumed: f.resumed, unfinished: true})
 				f.text = append(append(make([]byte, 0, batchBytes+batchBytes/8), resumedList...), line...)
-				f.line, start, anchored = number-1, len(resumedList), false
+				f.line, f.resumed, start, anchored = number-1, true, len(resumedList), false
 			}
 			dashIndent, objectStart, objectLine = indent, start, number
 		case indent == 0:
 			inItems, dashIndent = itemsKey.Match(line), -1
 			hasItems = hasItems || bytes.HasPrefix(line, []byte("items:"))
 			hasVersion = hasVersion || bytes.HasPrefix(line, []byte(versionKey))
-			if kind := kindKey.FindSubmatch(line); kind != nil {
+			if kind := kindKey.FindSubmatch(line); kind != nil && !f.resumed {
 				f.listKind = string(kind[1])
 			}
 		}
@@ -109,6 +108,11 @@ func (s *splitter) addYAML(f fragment) {
 }
 
 func (d *decoder) decodeYAML(f fragment) []entry {
+	if f.resumed && f.unfinished {
+		if entries, ok := d.decodeBlock(f); ok {
+			return entries
+		}
+	}
 	failure := func(err *yamljson.Error) entry {
 		return entry{err: position{line: f.line + max(err.Line, 1) - 1}.faultf("%s", err.Message)}
 	}
@@ -129,13 +133,16 @@ func (d *decoder) decodeYAML(f fragment) []entry {
 		}
 		root, _ := document.Value.(map[string]any)
 		kind, _ := root["kind"].(string)
+		if f.resumed {
+			kind = f.listKind // or these items would overtake those that wait for the kind
+		}
 		items, isList := root["items"].([]any)
 		path := []string{"items"}
 		if bare, is := document.Value.([]any); is {
 			root, items, isList, path = map[string]any{"kind": "List"}, bare, true, nil
 		}
 		for i, value := range items {
-			add(item{listKind: cmp.Or(kind, f.listKind), inList: true}, value, append(path, strconv.Itoa(i))...)
+			add(item{listKind: kind, inList: true}, value, append(path, strconv.Itoa(i))...)
 		}
 		switch {
 		case f.unfinished && isList:
