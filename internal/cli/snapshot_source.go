@@ -28,7 +28,13 @@ type snapshotFlags struct {
 func (f *snapshotFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.paths, "snapshot", nil, "a file of nodes and pods, or - for standard input, in place of the kubeconfig's cluster (repeatable; the later file wins)")
-	flags.StringVar(&f.cluster, "cluster", "", "a member of the hub to read, in place of the kubeconfig's cluster")
+	flags.Func("cluster", "the `name` of a member of the hub to read, in place of the kubeconfig's cluster", func(name string) error {
+		// A script's unset variable must not mean the hub itself.
+		if f.cluster = name; name == "" {
+			return errors.New("it needs the name of a member")
+		}
+		return nil
+	})
 	_ = cmd.MarkFlagFilename("snapshot", "json", "yaml", "yml", "gz") // the flag exists
 	cmd.MarkFlagsMutuallyExclusive("snapshot", "cluster")
 }

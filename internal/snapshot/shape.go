@@ -23,16 +23,16 @@ type shape struct {
 
 // keywords lists the values of the types in which a slip would silently change a prediction.
 var keywords = map[reflect.Type][]string{
-	reflect.TypeFor[corev1.PodPhase]():                {"Pending", "Running", "Succeeded", "Failed", "Unknown"},
-	reflect.TypeFor[corev1.TaintEffect]():             {"NoSchedule", "PreferNoSchedule", "NoExecute"},
-	reflect.TypeFor[corev1.TolerationOperator]():      {"Exists", "Equal", "Lt", "Gt"},
-	reflect.TypeFor[corev1.NodeSelectorOperator]():    {"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"},
-	reflect.TypeFor[metav1.LabelSelectorOperator]():   {"In", "NotIn", "Exists", "DoesNotExist"},
-	reflect.TypeFor[corev1.ContainerRestartPolicy]():  {"Always", "OnFailure", "Never"},
-	reflect.TypeFor[corev1.PreemptionPolicy]():        {"PreemptLowerPriority", "Never"},
-	reflect.TypeFor[corev1.Protocol]():                {"TCP", "UDP", "SCTP"},
-	reflect.TypeFor[corev1.LimitType]():               {"Pod", "Container", "PersistentVolumeClaim"},
-	reflect.TypeFor[corev1.ConditionStatus]():         {"True", "False", "Unknown"},
+	reflect.TypeFor[corev1.PodPhase]():               {"Pending", "Running", "Succeeded", "Failed", "Unknown"},
+	reflect.TypeFor[corev1.TaintEffect]():            {"NoSchedule", "PreferNoSchedule", "NoExecute"},
+	reflect.TypeFor[corev1.TolerationOperator]():     {"Exists", "Equal", "Lt", "Gt"},
+	reflect.TypeFor[corev1.NodeSelectorOperator]():   {"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"},
+	reflect.TypeFor[metav1.LabelSelectorOperator]():  {"In", "NotIn", "Exists", "DoesNotExist"},
+	reflect.TypeFor[corev1.ContainerRestartPolicy](): {"Always", "OnFailure", "Never"},
+	reflect.TypeFor[corev1.PreemptionPolicy]():       {"PreemptLowerPriority", "Never"},
+	reflect.TypeFor[corev1.Protocol]():               {"TCP", "UDP", "SCTP"},
+	reflect.TypeFor[corev1.LimitType]():              {"Pod", "Container", "PersistentVolumeClaim"},
+	reflect.TypeFor[corev1.ConditionStatus]():        {"True", "False", "Unknown"},
 }
 
 // scalar keeps no entry of a map that stands in its place, which is enough to have it refused.

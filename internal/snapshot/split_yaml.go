@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -113,8 +114,13 @@ func (d *decoder) decodeYAML(f fragment) []entry {
 			return entries
 		}
 	}
-	failure := func(err *yamljson.Error) entry {
-		return entry{err: position{line: f.line + max(err.Line, 1) - 1}.faultf("%s", err.Message)}
+	// The parser's guesses at a cause follow its fault.
+	failure := func(errs ...*yamljson.Error) entry {
+		message := errs[0].Message
+		if len(errs) > 1 {
+			message += fmt.Sprintf(" (and at line %d: %s)", f.line+errs[1].Line-1, errs[1].Message)
+		}
+		return entry{err: position{line: f.line + max(errs[0].Line, 1) - 1}.faultf("%s", message)}
 	}
 	text, err := load.DecodeText(f.text)
 	if err != nil {
@@ -123,7 +129,7 @@ func (d *decoder) decodeYAML(f fragment) []entry {
 	var entries []entry
 	for document := range yamljson.Documents(text) {
 		if len(document.Errors) > 0 {
-			return append(entries, failure(document.Errors[0]))
+			return append(entries, failure(document.Errors...))
 		}
 		add := func(it item, value any, path ...string) {
 			it.locate = func(field []string) int { return f.line - 1 + document.Locate(append(path, field...)) }

@@ -19,13 +19,17 @@ import (
 	"github.com/atoll-fleet/atoll/internal/testenv"
 )
 
-func (s *scene) kubectl(stdin string, args ...string) {
+// kubectl splits line at spaces, and returns the standard output.
+func (s *scene) kubectl(stdin, line string) string {
 	s.Helper()
-	command := exec.Command(testenv.Program(s, "kubectl"), append([]string{"--kubeconfig", s.kubeconfig, "--cache-dir", s.TempDir()}, args...)...)
-	command.Stdin = strings.NewReader(s.fill(stdin))
-	if out, err := command.CombinedOutput(); err != nil {
-		s.Fatalf("kubectl %v: %v\n%s", args, err, out)
+	command := exec.Command(testenv.Program(s, "kubectl"), append([]string{"--kubeconfig", s.kubeconfig, "--cache-dir", s.TempDir()}, strings.Fields(s.fill(line))...)...)
+	var messages strings.Builder
+	command.Stdin, command.Stderr = strings.NewReader(s.fill(stdin)), &messages
+	out, err := command.Output()
+	if err != nil {
+		s.Fatalf("kubectl %s: %v\n%s", line, err, &messages)
 	}
+	return string(out)
 }
 
 // payload returns the Secret that holds the scene's Secret template.
@@ -147,7 +151,7 @@ func TestAFieldGoesWhenItsFileDropsIt(t *testing.T) {
 		t.Errorf("what the file had must go, and what only the patch set must stay; got %+v", spec)
 	}
 
-	s.kubectl(subscription("theirs", everything, "adopt: true"), "apply", "-n", s.ns, "-f", "-")
+	s.kubectl(subscription("theirs", everything, "adopt: true"), "apply -n SCENE -f -")
 	s.writesNothing(func() { s.apply(subscription("theirs", everything, "adopt: true")).prints("unchanged") })
 	s.apply(subscription("theirs", everything, "")).prints("configured")
 	if s.subscription("theirs").Spec.Adopt {
@@ -234,7 +238,7 @@ func TestExportIsTakenByKubectlAndByAtoll(t *testing.T) {
 	offline.run(localization("bad", `{"op": "mend"}`, ""), "apply -f - --dry-run -o yaml").exits(1).says("mend")
 	offline.run(exported, "apply -f - -o yaml").exits(2)
 
-	s.kubectl(exported, "apply", "-f", "-")
+	s.kubectl(exported, "apply -f -")
 	s.writesNothing(func() {
 		s.apply(documents...).omits("created", "configured")
 		s.ok(exported, "apply -f -").prints("secret/login unchanged").omits("created", "configured", "namespace/")

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -29,18 +28,6 @@ const metricsAPI = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDe
   metadata: {name: pods.metrics.k8s.io, annotations: {api-approved.kubernetes.io: unapproved}},
   spec: {group: metrics.k8s.io, scope: Namespaced, names: {kind: PodMetrics, plural: pods},
     versions: [{name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
-
-func (s *scene) kubectl(stdin, line string) string {
-	s.Helper()
-	var messages strings.Builder
-	cmd := exec.CommandContext(s.Context(), testenv.Program(s, "kubectl"), append(strings.Fields(line), "--kubeconfig", s.kubeconfig)...)
-	cmd.Stdin, cmd.Stderr, cmd.Env = strings.NewReader(stdin), &messages, append(os.Environ(), "HOME="+s.TempDir())
-	out, err := cmd.Output()
-	if err != nil {
-		s.Fatalf("kubectl %s: %v\n%s", line, err, &messages)
-	}
-	return string(out)
-}
 
 // populate gives a cluster two full nodes, and more objects of one kind than a page holds.
 func (s *scene) populate() {
@@ -67,7 +54,6 @@ func (s *scene) populate() {
 		documents = append(documents, fmt.Sprintf(`{apiVersion: v1, kind: LimitRange, metadata: {name: r%d, namespace: kube-public}}`, i))
 	}
 	s.kubectl("---\n"+join(documents...), "create --save-config --validate=false -f -")
-	s.kubectl("", "taint nodes --all node.kubernetes.io/not-ready-")
 	s.kubectl("", `-n shop patch pod web-n2-1 --subresource status -p {"status":{"startTime":"2025-03-01T10:00:00Z"}}`)
 }
 
