@@ -8,7 +8,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
-	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 )
 
@@ -20,18 +19,20 @@ type Input struct {
 	Budgets     []*policyv1.PodDisruptionBudget
 	Namespaces  []*corev1.Namespace
 
-	sources map[appsapi.ObjectRef]string
+	sources map[any]string
 }
 
-// DescribeClass gives the start of a message about one of Classes.
-func (in *Input) DescribeClass(name string) string {
-	ref := appsapi.ObjectRef{Group: schedulingv1.GroupName, Kind: "PriorityClass", Name: name}
-	return describe(in.sources[ref], ref)
+// Locate starts an error about one of the classes, limit ranges, budgets or namespaces with the place where it was written.
+func (in *Input) Locate(setting any, err error) error {
+	if source := in.sources[setting]; source != "" {
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	return err
 }
 
 // Read passes over the kinds that have no bearing on pods. Its error joins all that is wrong.
 func Read(templates []*fleet.Template) (Input, error) {
-	in := Input{sources: map[appsapi.ObjectRef]string{}}
+	in := Input{sources: map[any]string{}}
 	var problems []error
 	for _, t := range templates {
 		w, err := From(t)
@@ -46,27 +47,26 @@ func Read(templates []*fleet.Template) (Input, error) {
 }
 
 func (in *Input) readSetting(t *fleet.Template) error {
-	var err error
 	switch t.Ref.Group + "/" + t.Ref.Kind {
 	case "scheduling.k8s.io/PriorityClass":
-		in.sources[t.Ref] = t.Source
-		err = decodeInto(t, appendTo(&in.Classes))
+		return appendSetting(in, &in.Classes, t)
 	case "/LimitRange":
-		err = decodeInto(t, appendTo(&in.LimitRanges))
+		return appendSetting(in, &in.LimitRanges, t)
 	case "policy/PodDisruptionBudget":
-		err = decodeInto(t, appendTo(&in.Budgets))
+		return appendSetting(in, &in.Budgets, t)
 	case "/Namespace":
-		err = decodeInto(t, appendTo(&in.Namespaces))
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", describe(t.Source, t.Ref), err)
+		return appendSetting(in, &in.Namespaces, t)
 	}
 	return nil
 }
 
-func appendTo[T any](list *[]*T) func(*T) error {
-	return func(item *T) error {
-		*list = append(*list, item)
+func appendSetting[T any](in *Input, list *[]*T, t *fleet.Template) error {
+	err := decodeInto(t, func(setting *T) error {
+		*list, in.sources[setting] = append(*list, setting), t.Source
 		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", describe(t.Source, t.Ref), err)
 	}
+	return nil
 }

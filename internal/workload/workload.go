@@ -50,6 +50,8 @@ type Workload struct {
 	// FirstOrdinal and Ordered are a StatefulSet's. An ordered one makes a pod only once those before it are ready.
 	FirstOrdinal int32
 	Ordered      bool
+	// Completions is a Job's, and nil for a work queue.
+	Completions *int32
 	// Concurrency is a CronJob's.
 	Concurrency batchv1.ConcurrencyPolicy
 	Update      Update
@@ -173,7 +175,7 @@ func (w *Workload) readReplicated(template *corev1.PodTemplateSpec, selector *me
 }
 
 func (w *Workload) readJob(spec *batchv1.JobSpec, field string) error {
-	w.Pod, w.Suspended = podOf(&spec.Template), ptr.Deref(spec.Suspend, false)
+	w.Pod, w.Completions, w.Suspended = podOf(&spec.Template), spec.Completions, ptr.Deref(spec.Suspend, false)
 	parallelism := ptr.Deref(spec.Parallelism, 1)
 	w.Replicas = min(parallelism, ptr.Deref(spec.Completions, parallelism))
 	return cmp.Or(notNegative(field+".parallelism", parallelism), notNegative(field+".completions", w.Replicas))
