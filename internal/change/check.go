@@ -10,6 +10,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
+	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
 // checker refuses what a change would break, and only warns of what was broken before.
@@ -78,6 +79,11 @@ func (c *checker) checkInput() {
 	for _, step := range c.Steps {
 		if step.Own && step.Ref.Kind == clustersapi.KindManagedCluster && !members[step.Ref] {
 			c.report(step.Verb == Created, "%s: its name or namespace belongs to another cluster; give each cluster its own", step.Item)
+		}
+		if step.Template != nil {
+			for _, slip := range workload.Slips(step.Ref, step.Template.Object) {
+				c.report(false, "%s: %s", step.Item, slip.Message)
+			}
 		}
 	}
 	c.noteMisplaced()

@@ -25,6 +25,7 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 	}
 	failedBefore := c.failuresOf(was)
 	var order []finding
+	var shifts render.Shifts
 	clusters := map[finding][]string{}
 	for _, cluster := range is.selected {
 		add := func(refuse bool, text string) {
@@ -53,11 +54,20 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 				add(false, c.locate(warning.Override, warning.Object, warning.Message))
 			}
 		}
+		for _, shift := range result.Shifts {
+			if c.own[overrideObject(shift.Override.OverrideID)] != nil || c.templates[shift.Object] != nil || c.changes(SubscriptionObject(fleet.RefTo(is.Subscription))) {
+				shifts.Add(shift, cluster.Name)
+			}
+		}
 		for _, conflict := range result.Conflicts {
 			if c.own[overrideObject(conflict.Loser)] != nil || c.own[overrideObject(conflict.Winner)] != nil {
 				add(false, render.DescribeConflict(conflict.Loser, conflict.Winner, conflict.Field()))
 			}
 		}
+	}
+	for _, shift := range shifts.Reports {
+		f := finding{text: shift.Message()}
+		order, clusters[f] = append(order, f), shift.Clusters
 	}
 	const limit = 20
 	slices.SortStableFunc(order, func(a, b finding) int { return cmp.Compare(rank(a), rank(b)) })

@@ -28,6 +28,8 @@ const (
 	Conflict
 	// NoEffect is a Subscription or an override that makes no difference to any cluster.
 	NoEffect
+	// Shift is a QoS class or a priority that overrides change.
+	Shift
 )
 
 // Note is an error or a warning.

@@ -66,6 +66,9 @@ func Render(state fleet.State, options Options) *Preview {
 	}
 	r.reportConflicts()
 	r.reviewOverrides()
+	for _, shift := range r.shifts.Reports {
+		r.warnings.add(Note{Topic: Shift, Override: shift.Overrides[0].OverrideID, Object: shift.Object, Clusters: shift.Clusters, Message: shift.Message()})
+	}
 	return &Preview{Clusters: r.clusters, Errors: r.errors.sorted(), Warnings: r.warnings.sorted()}
 }
 
@@ -89,6 +92,7 @@ type run struct {
 
 	errors, warnings notebook
 	conflicts        map[rivals]*dispute
+	shifts           render.Shifts
 	uses             map[fleet.OverrideID]use
 }
 

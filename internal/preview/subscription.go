@@ -115,6 +115,9 @@ func (r *run) deliver(s *subscription, renderer *render.Renderer, c *Cluster) {
 	for _, warning := range result.Warnings {
 		r.warnings.add(faultNote(render.Failure(warning)))
 	}
+	for _, shift := range result.Shifts {
+		r.shifts.Add(shift, c.Name)
+	}
 	for _, conflict := range result.Conflicts {
 		r.noteConflict(conflict, c.Name)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/kinds"
 	"github.com/atoll-fleet/atoll/internal/patch"
+	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
 // outcome is what is kept of a rendering, for all clusters with the same input.
@@ -17,6 +18,7 @@ type outcome struct {
 	failures  []Failure
 	warnings  []Warning
 	conflicts []Conflict
+	shifts    []Shift
 	effective []*Override
 }
 
@@ -28,6 +30,8 @@ type rendering struct {
 	trace    *patch.Trace
 	// applied holds the entries that wrote something. The trace's authors index it.
 	applied []*entry
+	// stages holds the object as each of applied left it.
+	stages  []map[string]any
 	skipped []Skip
 	// growth is no less than what the entries added to the JSON.
 	growth int
@@ -54,6 +58,9 @@ func renderObject(t *fleet.Template, isSound bool, overrides []*Override, cluste
 	r.check(isSound)
 	r.finish()
 	r.findConflicts()
+	if len(r.applied) > 0 && len(r.failures) == 0 {
+		r.findShifts()
+	}
 	for author := range r.trace.Standing() {
 		r.effective = append(r.effective, r.applied[author].override)
 	}
@@ -85,7 +92,7 @@ func (r *rendering) apply(e *entry, cluster fleet.Cluster) error {
 		}
 	}
 	r.trace.Record(len(r.applied), edits)
-	r.applied = append(r.applied, e)
+	r.applied, r.stages = append(r.applied, e), append(r.stages, content)
 	return nil
 }
 
@@ -121,6 +128,9 @@ func (r *rendering) check(templateIsSound bool) {
 		} else {
 			r.failures = append(r.failures, fault)
 		}
+	}
+	for _, slip := range workload.Slips(r.template.Ref, r.content) {
+		r.warnings = append(r.warnings, Warning(r.blame(r.authorOf(slip.Steps), slip.Message)))
 	}
 }
 

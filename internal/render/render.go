@@ -69,6 +69,7 @@ type Result struct {
 	Failures  []Failure
 	Conflicts []Conflict
 	Warnings  []Warning
+	Shifts    []Shift
 	// Ineffective lists the overrides that reached the cluster and of which nothing is left.
 	// It is empty if there are Failures.
 	Ineffective []fleet.OverrideID
@@ -175,6 +176,7 @@ func (r *Renderer) Render(cluster fleet.Cluster) Result {
 		result.Objects = append(result.Objects, done.object)
 		result.Conflicts = append(result.Conflicts, done.conflicts...)
 		result.Warnings = append(result.Warnings, done.warnings...)
+		result.Shifts = append(result.Shifts, done.shifts...)
 		for _, failure := range done.failures {
 			if !said[failure.Message] { // an invalid override fails all of its templates in the same words
 				result.Failures, said[failure.Message] = append(result.Failures, failure), true
