@@ -8,6 +8,7 @@ var commands = []func(*app) *cobra.Command{
 	newExplainCommand,
 	newQoSCommand,
 	newPressureCommand,
+	newPlanCommand,
 	newSnapshotCommand,
 
 	// Templates and Atoll's kinds.
