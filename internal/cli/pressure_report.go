@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -139,7 +140,7 @@ const diskUsageNote = "disk usage is in no snapshot, and is assumed to be zero; 
 // printStructured writes node by node, since the whole of a large cluster would be hundreds of megabytes.
 func (v *pressureView) printStructured(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	warnings := append(v.warnings[:len(v.warnings):len(v.warnings)], diskUsageNote)
+	warnings := slices.Concat(v.warnings, []string{diskUsageNote})
 	if v.options.output.format == formatYAML {
 		fmt.Fprintln(out, "nodes:")
 		for _, node := range v.nodes {

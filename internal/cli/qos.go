@@ -4,14 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/pods/admit"
 	"github.com/atoll-fleet/atoll/internal/pods/qos"
 	"github.com/atoll-fleet/atoll/internal/workload"
@@ -119,8 +117,7 @@ func (a *app) qosOf(files *inputFlags, nodeMemory int64) (*qosReport, error) {
 	var problems []error
 	for _, class := range input.Classes {
 		if err := classes.Apply(class); err != nil {
-			i := slices.IndexFunc(state.Templates, func(t *fleet.Template) bool { return t.Ref.Kind == class.Kind && t.Ref.Name == class.Name })
-			problems = append(problems, fmt.Errorf("%s: %w", state.Templates[i].Source, err))
+			problems = append(problems, input.Locate(class, err))
 		}
 	}
 	limitRanges := map[string][]*corev1.LimitRange{}
