@@ -28,8 +28,8 @@ const MaxPods = 100_000
 // Rollout says whether a running workload's pod template counts as changed, which a snapshot cannot fully show.
 type Rollout string
 
+// RolloutAuto takes a template to be unchanged only if its pods look the same and their number differs. The others do not guess.
 const (
-	// RolloutAuto takes a template to be unchanged only if its pods look the same and their number differs.
 	RolloutAuto   Rollout = "auto"
 	RolloutAlways Rollout = "always"
 	RolloutNever  Rollout = "never"

@@ -75,10 +75,11 @@ func (w *Workload) readStatefulSet(set *appsv1.StatefulSet) error {
 	}
 	policy := cmp.Or(spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement)
 	w.Ordered = policy == appsv1.OrderedReadyPodManagement
+	pod := &spec.Template.Spec
 	for _, claim := range spec.VolumeClaimTemplates {
-		volumes := slices.DeleteFunc(spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
+		pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
 		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
-		spec.Template.Spec.Volumes = append(volumes, corev1.Volume{Name: claim.Name, VolumeSource: source})
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: source})
 	}
 	return cmp.Or(
 		w.readReplicated(&spec.Template, spec.Selector, spec.Replicas),
