@@ -66,6 +66,8 @@ func TestDecide(t *testing.T) {
 		"a nominee goes elsewhere when room appears": {cluster: []any{n1, n2, leaving, nominee}, pod: nominee, want: goesTo("n2")},
 		"a nominee tries its node before a better one": {
 			cluster: []any{n1, node("n0", "cpu=64"), nominee}, pod: nominee, want: goesTo("n1")},
+		"a nominee whose node is gone preempts elsewhere": {
+			cluster: []any{n1, low}, pod: pod("web", 10, "cpu=2", nominatedTo("gone")), want: evicts("n1", "low")},
 		"a nominee that cannot preempt loses its nomination": {
 			cluster: []any{n1, pod("top", 99, "cpu=2", on("n1")), nominee}, pod: nominee, want: pending, cleared: []string{"default/web"}},
 		"a nominee's room is held against equal priority": {cluster: []any{n1, nominee}, pod: pod("peer", 10, "cpu=1"), want: pending},
