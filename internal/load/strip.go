@@ -16,7 +16,7 @@ import (
 func (e *entry) strip(ref appsapi.ObjectRef) {
 	metadata := mapAt(e.content, "metadata")
 	if metadata["ownerReferences"] != nil && !kinds.IsAtoll(ref.Group, ref.Kind) {
-		e.warn(at("metadata", "ownerReferences"), "metadata.ownerReferences is dropped, since it holds in one cluster only; if the owner makes this object, distribute only the owner")
+		e.warn(at("metadata", "ownerReferences"), "metadata.ownerReferences is dropped, since it holds in one cluster only; if the owner makes this object, give only the owner")
 	}
 	if metadata["uid"] != nil || metadata["resourceVersion"] != nil || metadata["managedFields"] != nil {
 		// What kubectl last applied tells a value that was chosen from one that was allocated. Without it, applied is nil.

@@ -112,7 +112,7 @@ func (a *attempt) preempt(nominated *node) Decision {
 	best := a.cheapestCandidate()
 	if best == nil {
 		failures := a.preemptionFailures()
-		d := a.unschedulable("preemption would still leave " + joinFailures(failures))
+		d := a.unschedulable("preemption does not help: " + joinFailures(failures))
 		d.PreemptionFailures = failures
 		if a.pod.Status.NominatedNodeName != "" {
 			d.ClearedNominations = []string{podKey{a.pod.Namespace, a.pod.Name}.String()}

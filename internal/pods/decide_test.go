@@ -119,7 +119,7 @@ func TestUnschedulableSaysHowManyAndByHowMuch(t *testing.T) {
 	}, d.Failures)
 	same(t, "reason", "0/4 nodes fit: insufficient cpu on 2 nodes (n2 is nearest, short by 500m), "+
 		"insufficient memory on 1 node (n3 is short by 512Mi), untolerated taint gpu on 1 node; "+
-		"preemption would still leave an obstacle that no eviction removes on 2 nodes, "+
+		"preemption does not help: an obstacle other than pods on 2 nodes, "+
 		"insufficient cpu on 1 node (n2 is short by 250m), no pod of lower priority on 1 node", d.Reason)
 }
 

@@ -116,7 +116,7 @@ func recordedFailures(message string) map[string]int {
 		"node(s) didn't match pod anti-affinity rules", "unmet pod anti-affinity",
 		"node(s) didn't satisfy existing pods anti-affinity rules", "another pod's anti-affinity",
 		"No preemption victims found for incoming pod", "no pod of lower priority",
-		"Preemption is not helpful for scheduling", "an obstacle that no eviction removes",
+		"Preemption is not helpful for scheduling", "an obstacle other than pods",
 	)
 	counts := map[string]int{}
 	for part := range strings.SplitSeq(message, ",") {

@@ -65,7 +65,7 @@ const (
 	reasonInsufficient = "insufficient "
 	reasonPodLimit     = "too many pods"
 	reasonNoLowerPods  = "no pod of lower priority"
-	reasonFinal        = "an obstacle that no eviction removes"
+	reasonFinal        = "an obstacle other than pods"
 )
 
 // report gathers failures over nodes, which come in order of name.
