@@ -167,3 +167,20 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestSlipsThatWouldMislead(t *testing.T) {
+	a := node("a", 4, "")
+	inShop := strings.ReplaceAll(replicas(1, "ReplicaSet/web-abc"), "namespace: default", "namespace: shop")
+	const custom = "---\n{apiVersion: example.com/v1, kind: Database, metadata: {name: db}, spec: {replicas: 3}}\n"
+	play(t, map[string]scenario{
+		"the namespace is forgotten": {cluster: a + inShop, input: web("Deployment", "", next), want: "1@a", warnings: []string{"give -n shop"}},
+		"it runs in both namespaces": {cluster: a + inShop + replicas(1, "ReplicaSet/web-abc"), input: web("Deployment", "", next), want: "1@a (rolling-update 1)"},
+		"a custom kind has replicas": {cluster: a, input: custom + pod("p", next), want: "p@a", warnings: []string{"db: it has spec.replicas"}},
+		"two strategies":             {cluster: a, input: web("Deployment", "strategy: {type: Recreate, rollingUpdate: {maxSurge: 1}},", next), want: "1@a", warnings: []string{"although the type is Recreate"}},
+		"a Job's restart policy":     {cluster: a, input: web("Deployment", "", "restartPolicy: Never, "+next), want: "1@a", warnings: []string{`restartPolicy is "Never"`}},
+	})
+	_, err := planOf(t, a, pod("p", "initContainers: [{name: i, image: x, restartPolicy: always}], "+next), Options{})
+	if want := "write Always for a sidecar"; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("want %q in: %v", want, err)
+	}
+}

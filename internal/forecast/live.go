@@ -55,6 +55,7 @@ func (f *Forecast) addPod(pod *corev1.Pod) {
 		}
 	}
 	if r == nil {
+		f.noteNamesake(pod)
 		if !bound && !terminating && pod.Status.NominatedNodeName == "" && len(pod.Spec.SchedulingGates) == 0 {
 			f.queued[id] = ptr.Deref(pod.Spec.Priority, 0)
 		}
@@ -66,6 +67,18 @@ func (f *Forecast) addPod(pod *corev1.Pod) {
 		priority: ptr.Deref(pod.Spec.Priority, 0), look: look(&pod.Spec), revision: pod.Labels[revisionLabel(r.Ref.Kind)],
 	}
 	r.old = append(r.old, f.live[id])
+}
+
+// noteNamesake finds the workload that would own a pod, had it not been left in the default namespace.
+func (f *Forecast) noteNamesake(pod *corev1.Pod) {
+	if pod.Namespace == metav1.NamespaceDefault || metav1.GetControllerOfNoCopy(pod) == nil {
+		return
+	}
+	moved := corev1.Pod{ObjectMeta: pod.ObjectMeta}
+	moved.Namespace = metav1.NamespaceDefault
+	if r := f.owners.of(&moved); r != nil && (r.namesakeIn == "" || pod.Namespace < r.namesakeIn) {
+		r.namesakeIn = pod.Namespace
+	}
 }
 
 // isReady gives a bound pod that says nothing of its readiness the benefit of the doubt.

@@ -134,6 +134,9 @@ func (f *Forecast) report() *Plan {
 		plan.Workloads = append(plan.Workloads, w)
 	}
 	plan.Warnings = append([]string{}, slices.Concat(f.warnings.list(), victimWarnings(plan.Pods), f.queueWarnings(plan.Pods))...)
+	for _, object := range f.input.Custom {
+		plan.Warnings = append(plan.Warnings, object+": it has spec.replicas, but the pods of a custom kind are not planned; they may need room too")
+	}
 	return plan
 }
 

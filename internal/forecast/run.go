@@ -24,6 +24,8 @@ type run struct {
 	succeeded    int
 	// remaining counts those of old that the plan has not removed.
 	remaining int
+	// namesakeIn is another namespace in which a workload of its kind and name runs.
+	namesakeIn string
 
 	desired  int
 	admitted *corev1.Pod
@@ -72,6 +74,9 @@ func (f *Forecast) prepare(r *run, classes *admit.Classes, refusals *remarks) {
 	}
 	for _, warning := range slices.Concat(r.Warnings, warnings) {
 		f.warnings.add(r, strings.TrimPrefix(warning, r.Describe()+": "))
+	}
+	if len(r.old) == 0 && r.namesakeIn != "" {
+		f.warnings.add(r, fmt.Sprintf("it is planned as new, but one of its name runs in namespace %[1]s; to update that one, set metadata.namespace or give -n %[1]s", r.namesakeIn))
 	}
 	for _, constraint := range pods.Unmodelled(r.admitted) {
 		f.warnings.add(r, "not modelled: "+constraint)

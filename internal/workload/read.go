@@ -18,6 +18,8 @@ type Input struct {
 	LimitRanges []*corev1.LimitRange
 	Budgets     []*policyv1.PodDisruptionBudget
 	Namespaces  []*corev1.Namespace
+	// Custom describes the objects of other kinds that state spec.replicas, whose operators are likely to make pods.
+	Custom []string
 
 	sources map[any]string
 }
@@ -56,6 +58,9 @@ func (in *Input) readSetting(t *fleet.Template) error {
 		return appendSetting(in, &in.Budgets, t)
 	case "/Namespace":
 		return appendSetting(in, &in.Namespaces, t)
+	}
+	if spec, _ := t.Object["spec"].(map[string]any); spec["replicas"] != nil {
+		in.Custom = append(in.Custom, describe(t.Source, t.Ref))
 	}
 	return nil
 }

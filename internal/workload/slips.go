@@ -72,9 +72,12 @@ func unitAdvice(resource string, quantity any) string {
 	}
 	// A server writes 1.2Gi as 1288490188800m, so only a small number is suspect.
 	const plausibleBytes = 1 << 16
+	const plausibleCPUs = 100
 	switch unit := text[len(digits):]; {
 	case resource == "cpu" && (unit == "M" || unit == "Mi"):
 		return fmt.Sprintf("is %s, which means millions of CPUs; did you mean %sm?", text, digits)
+	case resource == "cpu" && unit == "" && n >= plausibleCPUs:
+		return fmt.Sprintf("is %s, which means whole CPUs; did you mean %sm?", text, digits)
 	case resource == "cpu":
 	case unit == "m" && n/1000 < plausibleBytes:
 		return fmt.Sprintf("is %s, which means %g bytes; did you mean %sMi?", text, n/1000, digits)

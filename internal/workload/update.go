@@ -50,6 +50,9 @@ func (w *Workload) readDeployment(deployment *appsv1.Deployment) error {
 		Strategy: cmp.Or(Strategy(spec.Strategy.Type), RollingUpdate),
 		maxSurge: ptr.Deref(rolling.MaxSurge, quarter), maxUnavailable: ptr.Deref(rolling.MaxUnavailable, quarter),
 	}
+	if w.Update.Strategy == Recreate && spec.Strategy.RollingUpdate != nil {
+		w.warnf("spec.strategy.rollingUpdate is set although the type is Recreate, so an API server will refuse it; remove one")
+	}
 	return cmp.Or(w.readReplicated(&spec.Template, spec.Selector, spec.Replicas), w.checkUpdate("spec.strategy", Recreate))
 }
 

@@ -164,6 +164,9 @@ func (w *Workload) readReplicated(template *corev1.PodTemplateSpec, selector *me
 		w.warnf("spec.selector is missing, so an API server will refuse it; add matchLabels with the pod template's labels")
 		selector = &metav1.LabelSelector{MatchLabels: template.Labels}
 	}
+	if policy := template.Spec.RestartPolicy; policy != "" && policy != corev1.RestartPolicyAlways {
+		w.warnf("spec.template.spec.restartPolicy is %.60q, so an API server will refuse it; remove the field, or use a Job", policy)
+	}
 	var err error
 	if w.Selector, err = metav1.LabelSelectorAsSelector(selector); err != nil {
 		return fmt.Errorf("spec.selector: %w", err)

@@ -83,6 +83,8 @@ func TestSlips(t *testing.T) {
 		"memory: 512M":           "",
 		"memory: 0":              "",
 		"memory: 134217728":      "",
+		"cpu: 500":               "did you mean 500m?",
+		"cpu: 64":                "",
 		"cpu: 500m":              "",
 	} {
 		w, err := From(templateOf(t, "v1", "Pod", "initContainers: [{name: c, resources: {requests: {"+quantity+"}}}]"))

@@ -38,6 +38,10 @@ func checkResources(spec, written *corev1.PodSpec, found *findings) {
 			found.refuse("container %q: every container needs a name of its own", container.Name)
 		}
 		names[container.Name] = true
+		// A misspelt policy would make a sidecar count as an ordinary init container. Later releases accept all three.
+		if policy := container.RestartPolicy; policy != nil && !slices.Contains([]string{"Always", "OnFailure", "Never"}, string(*policy)) {
+			found.refuse("container %s: restartPolicy: %.60q is not a policy; write Always for a sidecar, or remove the field", container.Name, *policy)
+		}
 		checkRequirements("container "+container.Name+": resources", &container.Resources, originals[i].Resources.Limits, found)
 	}
 	if spec.Resources != nil {
