@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -43,6 +44,8 @@ var schedulingLoads = []schedulingLoad{
 //     which Atoll does not have. The API server's and etcd's time is not counted.
 //   - 'atoll plan', which reads the cluster as kubectl prints it and one YAML document for each pod, and prints JSON.
 //
+// The figure with "job" in its name is for the same pods written as one Job, which spares Atoll most of the parsing.
+//
 // Run it with: go test ./test/bench -run '^$' -bench Scheduler -benchtime 1x
 func BenchmarkScheduler(b *testing.B) {
 	atoll, kubectl := rig.Binary(b), testenv.Program(b, "kubectl")
@@ -61,23 +64,27 @@ func BenchmarkScheduler(b *testing.B) {
 	for _, load := range schedulingLoads {
 		b.Run(load.name, func(b *testing.B) {
 			dir := b.TempDir()
-			var ours cost
+			var ours, asJob cost
 			var theirs time.Duration
 			for b.Loop() {
 				load.createCluster(b, api)
 				snapshot := new(cost).run(b, dir, kubectl, "--kubeconfig", server.Kubeconfig, "--cache-dir", dir,
 					"get", "nodes,pods,priorityclasses,poddisruptionbudgets,limitranges,namespaces", "-A", "-o", "json")
-				for name, text := range map[string]string{"cluster.json": snapshot, "pods.yaml": load.createPods(b, api)} {
+				files := map[string]string{"cluster.json": snapshot, "pods.yaml": load.createPods(b, api), "job.yaml": load.job(b)}
+				for name, text := range files {
 					if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 						b.Fatal(err)
 					}
 				}
 				theirs += load.schedule(b, server)
-				load.checkPlan(b, ours.run(b, dir, atoll, "plan", "-f", "pods.yaml", "--snapshot", "cluster.json", "-o", "json"))
+				for file, spent := range map[string]*cost{"pods.yaml": &ours, "job.yaml": &asJob} {
+					load.checkPlan(b, spent.run(b, dir, atoll, "plan", "-f", file, "--snapshot", "cluster.json", "-o", "json"))
+				}
 			}
 			b.ReportMetric(float64(load.pods*b.N)/ours.cpu.Seconds(), "atoll-pods/cpu-s")
 			b.ReportMetric(float64(load.pods*b.N)/theirs.Seconds(), "scheduler-pods/cpu-s")
 			b.ReportMetric(theirs.Seconds()/ours.cpu.Seconds(), "times-less-cpu")
+			b.ReportMetric(theirs.Seconds()/asJob.cpu.Seconds(), "times-less-cpu-as-job")
 			b.ReportMetric(0, "ns/op") // mostly the set-up
 		})
 	}
@@ -140,15 +147,31 @@ func (l schedulingLoad) createPods(b *testing.B, api client.Client) string {
 	var objects []client.Object
 	for i := range l.pods {
 		pod := sizedPod(fmt.Sprintf("new-%04d", i), l.cpu, l.class)
-		text, err := yaml.Marshal(pod)
-		if err != nil {
-			b.Fatal(err)
-		}
-		stream.WriteString("---\n" + string(text))
+		stream.WriteString(document(b, pod))
 		objects = append(objects, pod)
 	}
 	createAll(b, api, objects)
 	return stream.String()
+}
+
+func (l schedulingLoad) job(b *testing.B) string {
+	b.Helper()
+	spec := sizedPod("", l.cpu, l.class).Spec
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	return document(b, &batchv1.Job{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "new"},
+		Spec:       batchv1.JobSpec{Parallelism: new(int32(l.pods)), Template: corev1.PodTemplateSpec{Spec: spec}},
+	})
+}
+
+func document(b *testing.B, object any) string {
+	b.Helper()
+	text, err := yaml.Marshal(object)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return "---\n" + string(text)
 }
 
 // schedule runs kube-scheduler until it has bound every pod, and returns its CPU time.
