@@ -121,6 +121,10 @@ func isMarker(line []byte) bool {
 // parse yields the syntax trees of a section, or what is wrong with it.
 func (d *Document) parse() iter.Seq2[*yaml.Node, []*Error] {
 	return func(yield func(*yaml.Node, []*Error) bool) {
+		if root := parseBlock(d.Text); root != nil {
+			yield(root, nil)
+			return
+		}
 		jsonErr := checkJSON(d.Text)
 		if d.JSON = jsonErr == nil; d.JSON {
 			for root := range jsonValues(d.Text) {
