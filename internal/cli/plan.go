@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -78,8 +77,7 @@ func (o *planOptions) check(cmd *cobra.Command) error {
 }
 
 func (a *app) plan(ctx context.Context, o *planOptions) error {
-	// As in render, this block makes the collector wait longer.
-	defer runtime.KeepAlive(make([]byte, 64<<20))
+	defer collectLessOften()()
 	input, warnings, err := a.loadPlanInput(&o.input)
 	var plan *forecast.Plan
 	if err == nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -89,8 +88,7 @@ func checkClusterFlag(name string) error {
 }
 
 func (a *app) render(ctx context.Context, o *renderOptions) error {
-	// The collector counts this block, which is never touched, and so waits longer. Unlike a higher GOGC, that costs a fixed amount of memory.
-	defer runtime.KeepAlive(make([]byte, 64<<20))
+	defer collectLessOften()()
 	result, warnings, err := a.previewFor(ctx, o)
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 type podKey struct{ namespace, name string }
@@ -156,7 +158,7 @@ func hostPortsOf(pod *corev1.Pod) []hostPort {
 		}
 	}
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; isSidecar(container) {
+		if container := &pod.Spec.InitContainers[i]; admit.IsSidecar(container) {
 			add(container)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // Requests returns what the scheduler reserves for an admitted pod: its containers, sidecars and init
@@ -57,7 +59,7 @@ func (r request) containers() resource.Quantity {
 	var running, starting resource.Quantity
 	for i := range r.pod.Spec.InitContainers {
 		container := &r.pod.Spec.InitContainers[i]
-		if isSidecar(container) {
+		if admit.IsSidecar(container) {
 			running.Add(r.container(container, r.pod.Status.InitContainerStatuses))
 			continue
 		}
@@ -97,10 +99,6 @@ func (r request) container(container *corev1.Container, statuses []corev1.Contai
 		return r.standIn
 	}
 	return quantity
-}
-
-func isSidecar(container *corev1.Container) bool {
-	return container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
 func resizeInfeasible(pod *corev1.Pod) bool {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // Class returns the QoS class of a defaulted spec, and why it has it.
@@ -35,7 +37,7 @@ func Class(spec *corev1.PodSpec) (class corev1.PodQOSClass, reason string) {
 		}
 		for i := range spec.InitContainers {
 			container, role := &spec.InitContainers[i], "init container "
-			if isSidecar(container) {
+			if admit.IsSidecar(container) {
 				role = "sidecar "
 			}
 			examine(role+container.Name, &container.Resources)
@@ -52,8 +54,4 @@ func Class(spec *corev1.PodSpec) (class corev1.PodQOSClass, reason string) {
 
 func hasPodLevel(spec *corev1.PodSpec) bool {
 	return spec.Resources != nil && len(spec.Resources.Requests)+len(spec.Resources.Limits) > 0
-}
-
-func isSidecar(initContainer *corev1.Container) bool {
-	return initContainer.RestartPolicy != nil && *initContainer.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }

@@ -110,7 +110,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 	}
 	for i := range spec.InitContainers {
 		c := newContainer(&spec.InitContainers[i], podLimits)
-		if c.Init = !isSidecar(&spec.InitContainers[i]); !c.Init {
+		if c.Init = !admit.IsSidecar(&spec.InitContainers[i]); !c.Init {
 			// A sidecar should not die before the containers that it serves.
 			c.oomRequest = max(c.oomRequest, smallest)
 		}
