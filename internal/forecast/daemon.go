@@ -50,7 +50,7 @@ func (f *Forecast) chooseNodes(r *run) {
 }
 
 func (f *Forecast) controlDaemonSet(r *run) {
-	r.notef("%d of %s are eligible", r.desired, release.Count(len(f.nodes), "node"))
+	r.notef("it may run on %d of %s", r.desired, release.Count(len(f.nodes), "node"))
 	mayStay := suitsNode(r.admitted, corev1.TaintEffectNoExecute)
 	existing := map[string]*livePod{}
 	for _, pod := range slices.Backward(r.old) {

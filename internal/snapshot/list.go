@@ -28,7 +28,7 @@ func decodeListHead(it item) (*listHead, error) {
 		return nil, cmp.Or(syntaxFault(it.text, it.position), it.faultf("the List's kind must be a string, and its metadata a map"))
 	}
 	// kubectl and Writer print the kind after the items, which is how YAML that ends early can be told.
-	if head.ends && !strings.HasSuffix(head.Kind, "List") && (head.Kind == "" || strings.HasPrefix("List", head.Kind) || kindOf("", head.Kind) != nil || len(fields) <= 2) {
+	if head.ends && !strings.HasSuffix(head.Kind, "List") {
 		return nil, it.faultf("the items are not followed by kind: List; is the file cut short?")
 	}
 	if items, has := fields["items"]; has && items != nil && !it.endsList {

@@ -141,7 +141,7 @@ const node = "apiVersion: v1\nkind: Node\nmetadata: {name: n1}\nstatus: {capacit
 func TestAListThatEndsEarlyIsAnError(t *testing.T) {
 	items := []any{json.RawMessage(must(yaml.YAMLToJSON([]byte(node)))), map[string]any{"kind": "Pod", "metadata": map[string]any{"name": "a"}}}
 	inJSON, inYAML := asJSON(list("List", items)), asYAML(list("List", items))
-	for _, whole := range []string{strings.TrimSpace(inJSON), zipped(inJSON), inYAML[:strings.Index(inYAML, "\nmetadata")]} {
+	for _, whole := range []string{strings.TrimSpace(inJSON), zipped(inJSON), strings.TrimSuffix(inYAML, "\nmetadata:\n  resourceVersion: \"\"\n")} {
 		if got := readText(t, whole); len(got) != len(items) {
 			t.Fatalf("read %d objects from %q", len(got), whole)
 		}

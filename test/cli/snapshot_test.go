@@ -86,6 +86,13 @@ func TestSnapshot(t *testing.T) {
 		}
 	}
 	checkDecidesAsFromFullObjects(member, full, live.out)
+	workload := filepath.Join(t.TempDir(), "pod.yaml")
+	member.must(os.WriteFile(workload, []byte(`{apiVersion: v1, kind: Pod, metadata: {name: new},
+  spec: {priorityClassName: gold, containers: [{name: a, image: a, resources: {requests: {cpu: 1}}}]}}`), 0o600))
+	planned := member.ok("", "plan -o json -f", workload).prints(`"preempts"`)
+	if diff := cmp.Diff(planned.out, member.ok(full, "plan -o json --snapshot - -f", workload).out); diff != "" {
+		t.Errorf("(-live +from kubectl):\n%s", diff)
+	}
 
 	member.kubectl("", "create clusterrole viewer --verb list --resource nodes,pods")
 	viewer := member.as("viewer")
