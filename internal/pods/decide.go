@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -43,6 +44,8 @@ type Decision struct {
 	ClearedNominations []string
 	// Waiting is set for a pod that is unschedulable until the victims on its nominated node have terminated.
 	Waiting bool
+	// Rejection is the status.reason, such as OutOfcpu, that the kubelet gives a pod which names its node and does not fit.
+	Rejection string
 }
 
 // Victim is a pod that is preempted.
@@ -123,7 +126,7 @@ func (a *attempt) preempt(nominated *node) Decision {
 		Outcome: Preempts, Node: best.node.name, Victims: a.cluster.describeVictims(best.victims),
 		ClearedNominations: a.outrankedNominations(best.node),
 		Reason: fmt.Sprintf("no node fits; evicting %s of lower priority from %s resolves %s",
-			counted(len(best.victims), "pod"), best.node.name, obstacles(a.failuresOn(best.node))),
+			counted(len(best.victims), "pod"), best.node.name, Obstacles(a.failuresOn(best.node))),
 	}
 }
 
@@ -135,8 +138,8 @@ func (a *attempt) unschedulable(whyNotPreempt string) Decision {
 	}
 }
 
-// obstacles words the failures of a single node.
-func obstacles(failures []Failure) string {
+// Obstacles words the failures of a single node.
+func Obstacles(failures []Failure) string {
 	texts := make([]string, len(failures))
 	for i, f := range failures {
 		texts[i] = f.Reason
@@ -155,19 +158,26 @@ func (a *attempt) askKubelet() Decision {
 		return Decision{Outcome: Unschedulable, Reason: fmt.Sprintf("spec.nodeName is %q, and there is no such node", a.pod.Spec.NodeName)}
 	}
 	var r report
-	r.add(a, n, a.checkRoom(n))
+	var rejection string
+	if cause := a.checkRoom(n); cause != fits {
+		r.add(a, n, cause)
+		rejection = "OutOf" + string(cmp.Or(r.failures()[0].Resource, corev1.ResourcePods))
+	}
 	if !a.verdicts[n.index].selected {
 		r.add(a, n, notSelected)
+		rejection = cmp.Or(rejection, "NodeAffinity")
 	}
 	if a.portTaken(n) {
 		r.add(a, n, portTaken)
+		rejection = cmp.Or(rejection, "NodePorts")
 	}
 	if taint := untolerated(a.pod, n, corev1.TaintEffectNoExecute); taint != nil {
 		r.count(reasonTaint, taint.Key)
+		rejection = cmp.Or(rejection, "TaintToleration")
 	}
 	if failures := r.failures(); len(failures) > 0 {
-		return Decision{Outcome: Unschedulable, Failures: failures, Reason: fmt.Sprintf(
-			"spec.nodeName bypasses the scheduler and its preemption, and the kubelet of %s would reject it for %s", n.name, obstacles(failures))}
+		return Decision{Outcome: Unschedulable, Failures: failures, Rejection: rejection, Reason: fmt.Sprintf(
+			"spec.nodeName bypasses the scheduler and its preemption, and the kubelet of %s would reject it for %s", n.name, Obstacles(failures))}
 	}
 	return Decision{Outcome: Scheduled, Node: n.name, Reason: "spec.nodeName bypasses the scheduler"}
 }

@@ -58,7 +58,7 @@ func SortQueue(queue []*corev1.Pod) {
 func (c *Cluster) SetPod(pod *corev1.Pod) {
 	c.RemovePod(pod.Namespace, pod.Name)
 	switch {
-	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+	case Finished(pod):
 	case pod.Spec.NodeName != "":
 		c.addPod(pod, pod.Spec.NodeName, false)
 	case pod.Status.NominatedNodeName != "":
