@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/spf13/cobra"
 
+	"github.com/atoll-fleet/atoll/internal/atomicfile"
 	"github.com/atoll-fleet/atoll/internal/snapshot"
 )
 
@@ -71,26 +71,10 @@ func (a *app) writeSnapshot(ctx context.Context, source *snapshotFlags, w io.Wri
 	return writer.Close()
 }
 
-// replaceFile writes a file that only its owner can read, whole or not at all.
 func replaceFile(path string, write func(io.Writer) error) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	err := atomicfile.Replace(path, write)
+	if errors.Is(err, atomicfile.ErrNotRegular) {
+		return fmt.Errorf("%w; name one, or leave out --output-file to write to standard output", err)
 	}
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file; name one, or leave out --output-file to write to standard output", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".atoll-*")
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
-	}
-	if err = write(file); err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return nil
+	return err
 }
