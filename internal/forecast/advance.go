@@ -192,7 +192,7 @@ func (r *run) podFor(s *slot) *corev1.Pod {
 	case workload.KindCronJob:
 		controller = workload.KindJob
 	case workload.KindDaemonSet:
-		pod.Spec.Affinity = pinnedTo(s.node, pod.Spec.Affinity)
+		pod.Spec.Affinity = workload.PinnedTo(s.node, pod.Spec.Affinity)
 	case workload.KindStatefulSet:
 		pod.Labels = withLabel(pod.Labels, appsv1.StatefulSetPodNameLabel, s.name)
 		pod.Labels[appsv1.PodIndexLabel] = strconv.Itoa(s.ordinal)

@@ -62,7 +62,7 @@ func (f *Forecast) addPod(pod *corev1.Pod) {
 		return
 	}
 	f.live[id] = &livePod{
-		owner: r, name: pod.Name, node: cmp.Or(pod.Spec.NodeName, pinnedNode(pod)), nominated: pod.Status.NominatedNodeName,
+		owner: r, name: pod.Name, node: cmp.Or(pod.Spec.NodeName, workload.PinnedNode(pod)), nominated: pod.Status.NominatedNodeName,
 		bound: bound, ready: isReady(pod), terminating: terminating, created: pod.CreationTimestamp.Time,
 		priority: ptr.Deref(pod.Spec.Priority, 0), look: look(&pod.Spec), revision: pod.Labels[revisionLabel(r.Ref.Kind)],
 	}

@@ -114,7 +114,7 @@ func (f *Forecast) admit(r *run, classes *admit.Classes, revision string) (warni
 		pod.Labels = withLabel(pod.Labels, batchv1.JobNameLabel, r.Ref.Name)
 		pod.Labels["job-name"] = r.Ref.Name
 	case workload.KindDaemonSet:
-		pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, daemonTolerations(pod.Spec.HostNetwork))
+		pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, workload.DaemonTolerations(pod.Spec.HostNetwork))
 	}
 	// A pod that was read from the cluster keeps its priority, whatever has become of its class.
 	settled := r.Ref.Kind == workload.KindPod && len(r.old) > 0 && ptr.Equal(pod.Spec.Priority, &r.old[0].priority)

@@ -28,28 +28,46 @@ type Update struct {
 	Partition int32
 
 	maxSurge, maxUnavailable intstr.IntOrString
+	// roundUp applies to a percentage of unavailable pods.
+	roundUp bool
 }
 
 // Pace returns how many pods a rolling update may add to the desired number, and how many of those may be missing.
-func (w *Workload) Pace(desired int) (surge, unavailable int) {
-	// Reading has refused what cannot be scaled.
-	surge, _ = intstr.GetScaledValueFromIntOrPercent(&w.Update.maxSurge, desired, true)
-	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&w.Update.maxUnavailable, desired, w.Ref.Kind == KindDaemonSet)
+func (u Update) Pace(desired int) (surge, unavailable int) {
+	// Reading, or an API server, has refused what cannot be scaled.
+	surge, _ = intstr.GetScaledValueFromIntOrPercent(&u.maxSurge, desired, true)
+	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&u.maxUnavailable, desired, u.roundUp)
 	if surge == 0 && unavailable == 0 {
 		unavailable = 1
 	}
 	return surge, unavailable
 }
 
-func (w *Workload) readDeployment(deployment *appsv1.Deployment) error {
-	spec := &deployment.Spec
-	rolling := cmp.Or(spec.Strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{})
+// Pace is that of the workload's update strategy.
+func (w *Workload) Pace(desired int) (surge, unavailable int) { return w.Update.Pace(desired) }
+
+// DeploymentUpdate fills in the defaults of a Deployment's strategy.
+func DeploymentUpdate(strategy appsv1.DeploymentStrategy) Update {
+	rolling := cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{})
 	quarter := intstr.FromString("25%")
-	w.Suspended = spec.Paused
-	w.Update = Update{
-		Strategy: cmp.Or(Strategy(spec.Strategy.Type), RollingUpdate),
+	return Update{
+		Strategy: cmp.Or(Strategy(strategy.Type), RollingUpdate),
 		maxSurge: ptr.Deref(rolling.MaxSurge, quarter), maxUnavailable: ptr.Deref(rolling.MaxUnavailable, quarter),
 	}
+}
+
+// DaemonSetUpdate fills in the defaults of a DaemonSet's strategy.
+func DaemonSetUpdate(strategy appsv1.DaemonSetUpdateStrategy) Update {
+	rolling := cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateDaemonSet{})
+	return Update{
+		Strategy: cmp.Or(Strategy(strategy.Type), RollingUpdate), roundUp: true,
+		maxSurge: ptr.Deref(rolling.MaxSurge, intstr.FromInt32(0)), maxUnavailable: ptr.Deref(rolling.MaxUnavailable, intstr.FromInt32(1)),
+	}
+}
+
+func (w *Workload) readDeployment(deployment *appsv1.Deployment) error {
+	spec := &deployment.Spec
+	w.Suspended, w.Update = spec.Paused, DeploymentUpdate(spec.Strategy)
 	if w.Update.Strategy == Recreate && spec.Strategy.RollingUpdate != nil {
 		w.warnf("spec.strategy.rollingUpdate is set although the type is Recreate, so an API server will refuse it; remove one")
 	}
@@ -58,11 +76,7 @@ func (w *Workload) readDeployment(deployment *appsv1.Deployment) error {
 
 func (w *Workload) readDaemonSet(set *appsv1.DaemonSet) error {
 	spec := &set.Spec
-	rolling := cmp.Or(spec.UpdateStrategy.RollingUpdate, &appsv1.RollingUpdateDaemonSet{})
-	w.Update = Update{
-		Strategy: cmp.Or(Strategy(spec.UpdateStrategy.Type), RollingUpdate),
-		maxSurge: ptr.Deref(rolling.MaxSurge, intstr.FromInt32(0)), maxUnavailable: ptr.Deref(rolling.MaxUnavailable, intstr.FromInt32(1)),
-	}
+	w.Update = DaemonSetUpdate(spec.UpdateStrategy)
 	return cmp.Or(w.readReplicated(&spec.Template, spec.Selector, ptr.To[int32](1)), w.checkUpdate("spec.updateStrategy", OnDelete))
 }
 
