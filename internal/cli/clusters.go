@@ -55,6 +55,7 @@ func newClustersCommand(a *app) *cobra.Command {
 			slices.SortFunc(clusters, func(a, b *clustersapi.ManagedCluster) int {
 				return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 			})
+			defer a.noteSimulated(clustersOf(clusters)...)
 			return a.printClusters(clusters, total, output)
 		},
 	}
@@ -108,6 +109,7 @@ func printClusterTable(w io.Writer, clusters []*clustersapi.ManagedCluster, wide
 		own := maps.Clone(mc.Labels)
 		delete(own, clustersapi.LabelClusterName)
 		delete(own, clustersapi.LabelClusterID)
+		delete(own, clustersapi.LabelSimulated)
 		cells := []any{mc.Name, mc.Namespace, status, cmp.Or(mc.Status.KubernetesVersion, none), duration.HumanDuration(now.Sub(mc.CreationTimestamp.Time)), labels.FormatLabels(own)}
 		if wide {
 			var taints []string

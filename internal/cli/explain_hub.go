@@ -37,6 +37,7 @@ func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName
 	if err != nil {
 		return nil, err
 	}
+	a.noteSimulated(cluster)
 	deliveries, err := a.readDeliveries(ctx, hub, cluster)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/membership"
 )
 
@@ -64,6 +65,7 @@ Joining again is safe: it refreshes the credential and sets the labels given.`,
 				outcome = "joined again with a fresh credential"
 			}
 			fmt.Fprintf(a.out, "cluster %s %s; its namespace on the hub is %s\n", request.Name, outcome, joined.Cluster.Namespace)
+			a.noteSimulated(fleet.NewCluster(joined.Cluster))
 			return nil
 		},
 	}

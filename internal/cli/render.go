@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -199,6 +200,7 @@ func (a *app) readFleet(ctx context.Context, clusters []string) (state fleet.Sta
 	if len(state.Clusters) == 0 {
 		return state, nil, errors.New("the hub has no cluster to render for; add one with 'atoll join', or render files with -f")
 	}
+	a.noteSimulated(slices.DeleteFunc(slices.Clone(state.Clusters), func(c fleet.Cluster) bool { return len(clusters) > 0 && !slices.Contains(clusters, c.Name) })...)
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(appsapi.GroupVersion.WithKind(appsapi.KindDescription + "List"))
 	descriptions, err := store.List[*metav1.PartialObjectMetadata](ctx, hub, list)

@@ -48,6 +48,7 @@ func (a *app) readSnapshot(ctx context.Context, f *snapshotFlags, visit func(run
 		}
 		return reader.Finish()
 	}
+	reader.Visit = a.notingSimulatedSnapshot(visit) // a live cluster says so itself
 	// The reader keeps the first object of a name.
 	for _, path := range slices.Backward(f.paths) {
 		if err := a.readSnapshotFile(ctx, path, reader); err != nil {

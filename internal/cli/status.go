@@ -59,6 +59,7 @@ With --wait it fails as soon as a Subscription cannot become Ready by itself, or
 			default:
 				err = a.printStandings(standings)
 			}
+			a.noteSimulatedIn(ctx, hub, standings)
 			return cmp.Or(waitErr, err)
 		},
 	}

@@ -54,6 +54,9 @@ func NewCluster(mc *clustersapi.ManagedCluster) Cluster {
 	return c
 }
 
+// Simulated tells whether the cluster is one in which no container runs.
+func (c Cluster) Simulated() bool { return c.Labels[clustersapi.LabelSimulated] == "true" }
+
 // NamedCluster stands for a cluster of which only the name is known.
 func NamedCluster(name string) Cluster {
 	return NewCluster(&clustersapi.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: name}})

@@ -32,11 +32,15 @@ const (
 
 // Identify returns a cluster's ID: the UID of its kube-system namespace.
 func Identify(ctx context.Context, member kubernetes.Interface) (string, error) {
-	namespace, err := member.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	namespace, err := systemNamespace(ctx, member)
 	if err != nil {
 		return "", err
 	}
 	return string(namespace.UID), nil
+}
+
+func systemNamespace(ctx context.Context, member kubernetes.Interface) (*corev1.Namespace, error) {
+	return member.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 }
 
 // RequestToken makes a new token for Atoll's account. Earlier ones stay valid until they expire.

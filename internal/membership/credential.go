@@ -112,7 +112,8 @@ func (e Endpoint) Config() (*rest.Config, error) {
 		Host:            e.Server,
 		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(e.CA), ServerName: e.TLSServerName, Insecure: e.Insecure},
 		UserAgent:       "atoll",
-		QPS:             -1, // the server's priority and fairness does the throttling
+		QPS:             -1,                // the server's priority and fairness does the throttling
+		WarningHandler:  rest.NoWarnings{}, // a simulated member warns in every answer
 	}
 	if e.ProxyURL != "" {
 		proxy, err := url.Parse(e.ProxyURL)

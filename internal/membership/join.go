@@ -68,9 +68,11 @@ func Join(ctx context.Context, hub client.Client, request JoinRequest) (*Joined,
 	}
 	j := &joining{hub: hub, member: member, labels: request.Labels}
 	j.credential.ClusterName, j.credential.Endpoint = request.Name, endpoint
-	if j.credential.ClusterID, err = Identify(ctx, member); err != nil {
+	system, err := systemNamespace(ctx, member)
+	if err != nil {
 		return nil, memberError{fmt.Errorf("reach the member at %s: %w; check that it is up, and that --member-kubeconfig and --member-context name it and an administrator", endpoint.Server, err)}
 	}
+	j.credential.ClusterID, j.simulated = string(system.UID), system.Labels[clustersapi.LabelSimulated] == "true"
 	if j.seat, err = known.claim(request.Name, request.Namespace, j.credential.ClusterID); err != nil {
 		return nil, err
 	}
@@ -94,6 +96,7 @@ type joining struct {
 	hub        client.Client
 	member     kubernetes.Interface
 	labels     map[string]string
+	simulated  bool
 	seat       seat
 	credential Credential
 }
@@ -183,6 +186,9 @@ func (j *joining) complete(cluster *clustersapi.ManagedCluster) error {
 	cluster.Spec.SyncMode, cluster.Spec.ClusterID = clustersapi.Push, j.credential.ClusterID
 	cluster.Labels = fleet.NewCluster(cluster).Labels
 	maps.Copy(cluster.Labels, j.labels)
+	if delete(cluster.Labels, clustersapi.LabelSimulated); j.simulated {
+		cluster.Labels[clustersapi.LabelSimulated] = "true"
+	}
 	delete(cluster.Annotations, clustersapi.AnnotationEvacuate)
 	return nil
 }

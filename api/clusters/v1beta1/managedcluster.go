@@ -12,6 +12,8 @@ const (
 	LabelClusterName = "clusters.clusternet.io/cluster-name"
 	// LabelClusterID is on every cluster.
 	LabelClusterID = "clusters.clusternet.io/cluster-id"
+	// LabelSimulated is "true" on a cluster in which no container runs. Joining copies it from the cluster's kube-system namespace.
+	LabelSimulated = "sandbox.clusternet.io/simulated"
 	// AnnotationEvacuate set to "true" makes every Subscription remove its objects from the cluster.
 	AnnotationEvacuate = "clusters.clusternet.io/evacuate"
 )
