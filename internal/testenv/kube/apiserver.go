@@ -93,11 +93,11 @@ func newAPIServer(name, program, dir, etcdURL string) (*APIServer, error) {
 	return s, WriteKubeconfig(s.Kubeconfig, name, s.Config)
 }
 
-// WriteKubeconfig saves config's address, authority and token as a file with one context of the given name.
+// WriteKubeconfig saves config's address, authority and credential as a file with one context of the given name.
 func WriteKubeconfig(path, name string, config *rest.Config) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, path)
