@@ -12,23 +12,8 @@ import (
 
 // Default fills in, in place, what the API server adds to a pod of a namespace with these LimitRanges.
 func Default(spec *corev1.PodSpec, limitRanges []*corev1.LimitRange) {
-	roundUp(spec.Overhead)
-	for container := range Containers(spec) {
-		resources := &container.Resources
-		roundUp(resources.Requests, resources.Limits)
-		resources.Requests = withMissing(resources.Requests, resources.Limits)
-		for i := range container.Ports {
-			port := &container.Ports[i]
-			if port.Protocol == "" {
-				port.Protocol = corev1.ProtocolTCP
-			}
-			if spec.HostNetwork && port.HostPort == 0 {
-				port.HostPort = port.ContainerPort
-			}
-		}
-	}
-	// The server does this while it decodes, so the pod's own requests never see a LimitRange's defaults.
-	defaultPodLevel(spec)
+	// This comes first, so the pod's own requests never see a LimitRange's defaults.
+	DefaultOnDecoding(spec)
 	for _, limitRange := range limitRanges {
 		for _, item := range limitRange.Spec.Limits {
 			if item.Type == corev1.LimitTypeContainer {
@@ -40,7 +25,28 @@ func Default(spec *corev1.PodSpec, limitRanges []*corev1.LimitRange) {
 	tolerateBriefly(spec, corev1.TaintNodeUnreachable)
 }
 
-func roundUp(lists ...corev1.ResourceList) {
+// DefaultOnDecoding is the part of Default that precedes admission: requests and ports.
+func DefaultOnDecoding(spec *corev1.PodSpec) {
+	RoundUp(spec.Overhead)
+	for container := range Containers(spec) {
+		resources := &container.Resources
+		RoundUp(resources.Requests, resources.Limits)
+		resources.Requests = withMissing(resources.Requests, resources.Limits)
+		for i := range container.Ports {
+			port := &container.Ports[i]
+			if port.Protocol == "" {
+				port.Protocol = corev1.ProtocolTCP
+			}
+			if spec.HostNetwork && port.HostPort == 0 {
+				port.HostPort = port.ContainerPort
+			}
+		}
+	}
+	defaultPodLevel(spec)
+}
+
+// RoundUp rounds amounts to thousandths, in place.
+func RoundUp(lists ...corev1.ResourceList) {
 	for _, list := range lists {
 		for name, amount := range list {
 			amount.RoundUp(resource.Milli)
@@ -71,7 +77,7 @@ func defaultPodLevel(spec *corev1.PodSpec) {
 	if own == nil {
 		return
 	}
-	roundUp(own.Requests, own.Limits)
+	RoundUp(own.Requests, own.Limits)
 	if len(own.Limits) == 0 {
 		if len(own.Requests) == 0 {
 			spec.Resources = nil
@@ -87,14 +93,20 @@ func defaultPodLevel(spec *corev1.PodSpec) {
 	own.Requests = withMissing(withMissing(own.Requests, fromContainers), own.Limits)
 }
 
+// DefaultLimits fills in, in place, what the API server adds to an item of a LimitRange.
+func DefaultLimits(item *corev1.LimitRangeItem) {
+	if item.Type == corev1.LimitTypeContainer {
+		item.Default = withMissing(item.Default, item.Max)
+		item.DefaultRequest = withMissing(withMissing(item.DefaultRequest, item.Default), item.Min)
+	}
+	RoundUp(item.Min, item.Max, item.Default, item.DefaultRequest, item.MaxLimitRequestRatio)
+}
+
 func defaultFromLimitRange(spec *corev1.PodSpec, item *corev1.LimitRangeItem) {
-	// A LimitRange from a file lacks the defaults that the server gives it.
-	limits := withMissing(item.Default, item.Max)
-	requests := withMissing(withMissing(item.DefaultRequest, limits), item.Min)
-	roundUp(limits, requests)
+	DefaultLimits(item) // one from a file lacks them
 	for container := range Containers(spec) {
-		container.Resources.Limits = withMissing(container.Resources.Limits, limits)
-		container.Resources.Requests = withMissing(container.Resources.Requests, requests)
+		container.Resources.Limits = withMissing(container.Resources.Limits, item.Default)
+		container.Resources.Requests = withMissing(container.Resources.Requests, item.DefaultRequest)
 	}
 }
 

@@ -15,6 +15,22 @@ import (
 
 var standardResources = []string{string(corev1.ResourceCPU), string(corev1.ResourceMemory), string(corev1.ResourceEphemeralStorage)}
 
+// IsResource tells whether a container may ask for a resource of that name.
+func IsResource(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") || isHugePages(name) || slices.Contains(standardResources, string(name))
+}
+
+// IsExact tells whether a resource's request must equal its limit.
+func IsExact(name corev1.ResourceName) bool { return isExtended(name) || isHugePages(name) }
+
+func isExtended(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
+}
+
+func isHugePages(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
 // inOrder keeps messages in a stable order.
 func inOrder(list corev1.ResourceList) iter.Seq2[corev1.ResourceName, *resource.Quantity] {
 	return func(yield func(corev1.ResourceName, *resource.Quantity) bool) {
@@ -55,18 +71,15 @@ func checkRequirements(field string, resources *corev1.ResourceRequirements, wri
 	for name, request := range inOrder(resources.Requests) {
 		limit, limited := resources.Limits[name]
 		_, written := writtenLimits[name]
-		hugePages := strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
-		qualified := strings.Contains(string(name), "/")
-		extended := qualified && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 		switch {
-		case !qualified && !hugePages && !slices.Contains(standardResources, string(name)):
+		case !IsResource(name):
 			found.refuse("%s: %q is not a resource; %s", field, name,
 				spelling.Advice(string(name), standardResources, "use "+strings.Join(standardResources, ", ")+", hugepages-SIZE or DOMAIN/NAME"))
 		case request.Sign() < 0 || limit.Sign() < 0:
 			found.refuse("%s: %s cannot be negative", field, name)
-		case extended && request.MilliValue()%1000 != 0:
+		case isExtended(name) && request.MilliValue()%1000 != 0:
 			found.refuse("%s: %s comes only in whole numbers, not %s", field, name, request)
-		case (extended || hugePages) && (!limited || request.Cmp(limit) != 0):
+		case IsExact(name) && (!limited || request.Cmp(limit) != 0):
 			found.refuse("%s.limits.%s: this resource cannot be overcommitted; set its limit to its request, %s", field, name, request)
 		case limited && request.Cmp(limit) > 0 && written:
 			found.refuse("%s.requests.%s: the request %s is above its limit %s; lower the request or raise the limit", field, name, request, &limit)
