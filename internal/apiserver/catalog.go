@@ -137,6 +137,11 @@ func (c *catalog) serve(versions []schema.GroupVersion, path string, storage res
 	if err := c.scheme.add(storage.New(), storage.New()); err != nil {
 		return err
 	}
+	if lister, ok := storage.(rest.Lister); ok {
+		if err := c.scheme.add(lister.NewList(), lister.NewList()); err != nil {
+			return err
+		}
+	}
 	var options runtime.Object
 	switch s := storage.(type) {
 	case rest.GetterWithOptions:

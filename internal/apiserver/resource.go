@@ -60,7 +60,8 @@ type Resource struct {
 	Views []View
 
 	// Storage replaces etcd, for a resource such as a review. Of the other fields only Object and Plural then count.
-	// It must implement rest.Scoper and rest.SingularNameProvider.
+	// It must implement rest.Scoper and rest.SingularNameProvider. Its types need not be in client-go's
+	// scheme if Object, and what New and NewList return, state their apiVersion and kind.
 	Storage func(*Env) rest.Storage
 }
 

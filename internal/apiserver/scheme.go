@@ -25,10 +25,13 @@ func newScheme() scheme {
 
 func kindOf(obj runtime.Object) (schema.GroupVersionKind, error) {
 	kinds, _, err := clientscheme.Scheme.ObjectKinds(obj)
-	if err != nil {
-		return schema.GroupVersionKind{}, err
+	if err == nil {
+		return kinds[0], nil
 	}
-	return kinds[0], nil
+	if stated := obj.GetObjectKind().GroupVersionKind(); !stated.Empty() {
+		return stated, nil
+	}
+	return schema.GroupVersionKind{}, err
 }
 
 func listOf(kind schema.GroupVersionKind) (runtime.Object, error) {
