@@ -317,13 +317,37 @@ func TestPressureEvictsAsFarAsNeededAndPasses(t *testing.T) {
 
 func TestEvictedPodsDoNotPileUp(t *testing.T) {
 	w := newWorld(t)
-	for i := range keptEvicted + 3 {
+	for i := range keptTurnedAway + 3 {
 		w.add(fmt.Sprint("hog-", i), "memory:2Gi", "")
 		w.wait(sim.DefaultRecoverAfter)
 	}
-	if len(w.pods) != keptEvicted || w.pods[0].Name != "hog-3" {
+	if len(w.pods) != keptTurnedAway || w.pods[0].Name != "hog-3" {
 		t.Errorf("%d pods are left, from %s on", len(w.pods), w.pods[0].Name)
 	}
+}
+
+func TestWorkloadThatNamesAHopelessNodeIsSlowedDown(t *testing.T) {
+	w := newWorld(t)
+	replace := func(name string) *corev1.Pod {
+		pod := w.pods[0].DeepCopy()
+		pod.Name, pod.Status, pod.CreationTimestamp = name, corev1.PodStatus{Phase: corev1.PodPending}, metav1.NewTime(w.now)
+		w.pods = append(w.pods, pod)
+		w.settle()
+		return pod
+	}
+	w.add("first", "", "resources: {requests: {cpu: 3}}").OwnerReferences = []metav1.OwnerReference{{UID: "set", Controller: ptr.To(true)}}
+	for _, name := range []string{"second", "third"} {
+		pod := replace(name)
+		w.want(pod, "Pending")
+		w.wait(pauseAfterFailure)
+		w.want(pod, "Failed OutOfcpu")
+	}
+	pod := replace("fourth")
+	w.nodes = nil
+	w.settle()
+	w.want(pod, "Pending")
+	w.wait(pauseAfterFailure)
+	w.want(pod, "gone")
 }
 
 func TestNoExecuteTaintAndLossOfTheNode(t *testing.T) {

@@ -3,13 +3,11 @@ package nodes
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/atoll-fleet/atoll/internal/pods"
 	"github.com/atoll-fleet/atoll/internal/pods/qos"
 	"github.com/atoll-fleet/atoll/internal/sandbox/sim"
 )
@@ -133,17 +131,5 @@ func setTaint(node *corev1.Node, taint corev1.Taint, wanted bool) {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, same)
 	} else if !slices.ContainsFunc(node.Spec.Taints, same) {
 		node.Spec.Taints = append(node.Spec.Taints, taint)
-	}
-}
-
-// keptEvicted bounds a node's evicted pods. A workload that never fits in memory would leave them without end.
-const keptEvicted = 32
-
-func pruneEvicted(lives []*life) {
-	evicted := slices.DeleteFunc(slices.Clone(lives), func(l *life) bool { return l.pod.Status.Reason != reasonEvicted || l.pod.DeletionTimestamp != nil })
-	when := func(l *life) time.Time { return pods.Condition(&l.pod.Status, corev1.PodReady).LastTransitionTime.Time }
-	slices.SortStableFunc(evicted, func(a, b *life) int { return when(a).Compare(when(b)) })
-	for _, l := range evicted[:max(0, len(evicted)-keptEvicted)] {
-		l.remove = atOnce
 	}
 }

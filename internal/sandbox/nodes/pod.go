@@ -149,9 +149,7 @@ func (l *life) end(phase corev1.PodPhase, code int32) {
 		}
 	}
 	l.status.Phase, l.next = phase, time.Time{}
-	if l.started() {
-		l.setConditions()
-	}
+	l.setConditions()
 }
 
 // fail ends the pod for a reason that is not its containers'.
@@ -183,7 +181,7 @@ func (l *life) setConditions() {
 		reason, message = "ContainersNotReady", "not ready: "+strings.Join(unready, ", ")
 	}
 	set(corev1.PodReadyToStartContainers, !l.finished(), "", "")
-	set(corev1.PodInitialized, true, "", "")
+	set(corev1.PodInitialized, l.started(), "", "")
 	set(corev1.ContainersReady, reason == "", reason, message)
 	for _, gate := range l.pod.Spec.ReadinessGates {
 		if reason == "" && pods.Condition(l.status, gate.ConditionType).Status != corev1.ConditionTrue {
