@@ -50,6 +50,9 @@ func Start(cmd *exec.Cmd, log string) (*Process, error) {
 	return p, errors.Join(<-started, output.Close())
 }
 
+// Pid is the number by which the system knows the process.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Signal sends a signal and does not wait.
 func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
 
