@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,7 +62,7 @@ func newCatalog(env *Env, backend *backend, resources []Resource, more map[schem
 		}
 	}
 	if env.Store(corev1.Resource("namespaces")) == nil {
-		return nil, fmt.Errorf("namespaces are not among its %d resources", len(resources))
+		return nil, errors.New("its resources must include Namespace")
 	}
 	for _, e := range entries {
 		for path, storage := range e.storages(env) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/atoll-fleet/atoll/internal/apiserver"
 	"github.com/atoll-fleet/atoll/internal/apiserver/auth"
+	"github.com/atoll-fleet/atoll/internal/apiserver/builtin"
 	"github.com/atoll-fleet/atoll/internal/etcd"
 	"github.com/atoll-fleet/atoll/internal/testenv/kube"
 )
@@ -89,7 +90,7 @@ func (s *Server) start(config apiserver.Config) error {
 	config.Name = cmp.Or(config.Name, "test")
 	config.Prefix = cmp.Or(config.Prefix, "/"+config.Name)
 	if config.Resources == nil {
-		config.Resources = defaultResources()
+		config.Resources = builtin.Member()
 	}
 	if len(config.Storage.ServerList) == 0 {
 		if s.Etcd, err = etcd.Start(context.Background(), filepath.Join(dir, "etcd"), etcd.Options{NoSync: true}); err != nil {
