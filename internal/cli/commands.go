@@ -28,6 +28,9 @@ var commands = []func(*app) *cobra.Command{
 
 	// The hub.
 	newHubCommand,
+	newUpCommand,
+	newBackupCommand,
+	newRestoreCommand,
 
 	// Members.
 	newJoinCommand,

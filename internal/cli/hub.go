@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -49,10 +50,14 @@ The hub listens only where a flag says so.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding a Lease; turn this off only if no other hub can be running")
 	flags.StringVar(&options.LeaderElectionNamespace, "leader-election-namespace", appsapi.TemplateNamespace, "the namespace of that Lease")
-	flags.StringVar(&options.HealthAddr, "health-addr", "", "serve /healthz and /readyz at this HOST:PORT")
-	flags.StringVar(&options.MetricsAddr, "metrics-addr", "", "serve /metrics at this HOST:PORT, without authentication")
-	flags.IntVarP(&verbosity, "verbosity", "v", 0, "log more, the higher it is")
+	addServerFlags(flags, &options.HealthAddr, &options.MetricsAddr, &verbosity)
 	return cmd
+}
+
+func addServerFlags(flags *pflag.FlagSet, healthAddr, metricsAddr *string, verbosity *int) {
+	flags.StringVar(healthAddr, "health-addr", "", "serve /healthz and /readyz at this HOST:PORT")
+	flags.StringVar(metricsAddr, "metrics-addr", "", "serve /metrics at this HOST:PORT, without authentication")
+	flags.IntVarP(verbosity, "verbosity", "v", 0, "log more, the higher it is")
 }
 
 // newServerLog returns the log of a long-running command, and sends the libraries' logs to it.

@@ -49,7 +49,7 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		started = err == nil
-		if cmd.Name() != "hub" {
+		if cmd.Name() != "hub" && cmd.Name() != "up" {
 			silenceLibraries()
 		}
 		return err

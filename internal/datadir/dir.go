@@ -41,11 +41,7 @@ func Open(path string) (*Dir, error) {
 		d.Close()
 		return nil, fmt.Errorf("a restore into %s was cut short; run 'atoll restore' again", path)
 	}
-	// A kubeconfig says that the hub is ready, so one that a crash left behind must go.
-	if err := os.Remove(d.Kubeconfig()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		d.Close()
-		return nil, err
-	}
+	d.RemoveKubeconfig()
 	return d, nil
 }
 
@@ -138,6 +134,11 @@ func (d *Dir) file(name string) string { return filepath.Join(d.path, name) }
 
 // Kubeconfig is the path of the administrator's kubeconfig.
 func (d *Dir) Kubeconfig() string { return d.file(kubeconfigFile) }
+
+// RemoveKubeconfig is for a hub that is not ready, which the file would claim.
+func (d *Dir) RemoveKubeconfig() {
+	_ = os.Remove(d.Kubeconfig()) // a folder that refuses this fails the start too
+}
 
 // Port is the one that the hub last listened on, or 0.
 func (d *Dir) Port() int { return d.record.Port }

@@ -96,6 +96,9 @@ func verifyDatabase(path string) (applied uint64, err error) {
 		if err := tx.ForEach(walkBucket); err != nil {
 			return err
 		}
+		if stats := tx.Cursor().Bucket().Stats(); int64(stats.BranchAlloc+stats.LeafAlloc) > tx.Size() {
+			return errors.New("its pages are larger than itself") // and Check would list each of them in memory
+		}
 		var first error
 		for err := range tx.Check() {
 			if first == nil {

@@ -35,6 +35,9 @@ const eventReporter = "atoll-hub"
 type Options struct {
 	// LeaderElectionNamespace holds the Lease. Without one, the caller vouches that no other hub runs.
 	LeaderElectionNamespace string
+	// Identity is the holder's name in the Lease, random if empty. A Lease held under it is taken
+	// over at once, so the caller vouches that no running hub has the same.
+	Identity string
 	// HealthAddr and MetricsAddr are where to listen. Left empty, nothing listens.
 	HealthAddr, MetricsAddr string
 	Log                     logr.Logger
@@ -88,6 +91,10 @@ func newManager(hub *rest.Config, options Options) (manager.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	lock, err := namedLock(hub, options)
+	if err != nil {
+		return nil, err
+	}
 	mgr, err := manager.New(hub, manager.Options{
 		Scheme: scheme.Hub(),
 		Logger: options.Log,
@@ -100,12 +107,13 @@ func newManager(hub *rest.Config, options Options) (manager.Manager, error) {
 			SkipNameValidation: ptr.To(true),     // a process may run one hub after another
 			Logger:             options.Log.V(1), // errors still show, and two dozen lines of start-up do not
 		},
-		LeaderElection:                options.LeaderElectionNamespace != "",
-		LeaderElectionNamespace:       options.LeaderElectionNamespace,
-		LeaderElectionID:              leaseName,
-		LeaderElectionReleaseOnCancel: true,
-		HealthProbeBindAddress:        options.HealthAddr,
-		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddr, "0")},
+		LeaderElection:                      options.LeaderElectionNamespace != "",
+		LeaderElectionNamespace:             options.LeaderElectionNamespace,
+		LeaderElectionID:                    leaseName,
+		LeaderElectionReleaseOnCancel:       true,
+		LeaderElectionResourceLockInterface: lock,
+		HealthProbeBindAddress:              options.HealthAddr,
+		Metrics:                             metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddr, "0")},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("set up the hub: %w", err)

@@ -1,0 +1,56 @@
+package up
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/hub"
+	"github.com/atoll-fleet/atoll/internal/store"
+)
+
+// restartPause lets the controllers' last requests end before others begin.
+const restartPause = 5 * time.Second
+
+// install creates or upgrades Atoll's kinds.
+func install(ctx context.Context, config *rest.Config) error {
+	objects, err := store.Installation()
+	if err != nil {
+		return err
+	}
+	client, err := store.Connect(config)
+	if err != nil {
+		return err
+	}
+	_, err = store.Install(ctx, client, objects)
+	return err
+}
+
+// runControllers starts them again when they lose the Lease, as after a sleep or an outage of etcd.
+// 'atoll hub' exits then, but here that would take the API server down too.
+func runControllers(ctx context.Context, config *rest.Config, options Options) error {
+	controllers := hub.Options{
+		LeaderElectionNamespace: appsapi.TemplateNamespace,
+		HealthAddr:              options.HealthAddr,
+		MetricsAddr:             options.MetricsAddr,
+		Log:                     options.Log.V(1),
+	}
+	if options.Etcd == nil {
+		// The directory's lock proves that an earlier holder of this name is gone.
+		controllers.Identity = "atoll-up"
+	}
+	for {
+		err := hub.Run(ctx, config, controllers)
+		if ctx.Err() != nil {
+			return nil
+		}
+		options.Log.Error(err, "the controllers stopped, and will start again")
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(restartPause):
+		}
+	}
+}
