@@ -36,4 +36,5 @@ var commands = []func(*app) *cobra.Command{
 	newJoinCommand,
 	newLeaveCommand,
 	newClustersCommand,
+	newSandboxCommand,
 }
