@@ -62,7 +62,7 @@ func planDaemonSet(set *appsv1.DaemonSet, pods []*corev1.Pod, revisions []*appsv
 // assignPosts also returns the pods to delete, and the number of nodes that may keep a pod but would not be given one.
 func (p *plan) assignPosts(model *corev1.Pod, pods []*corev1.Pod, nodes []*corev1.Node, now time.Time) (posts []post, unwanted []*corev1.Pod, misplaced int32) {
 	onNode := map[string][]*corev1.Pod{}
-	for _, pod := range slices.Backward(cheapestFirst(pods)) {
+	for _, pod := range slices.Backward(cheapestFirst(pods, ready)) {
 		node := cmp.Or(pod.Spec.NodeName, workload.PinnedNode(pod))
 		onNode[node] = append(onNode[node], pod)
 	}

@@ -57,7 +57,7 @@ func planJob(job *batchv1.Job, pods []*corev1.Pod, now time.Time) (p plan) {
 	}
 	missing := wanted - status.Active
 	if missing < 0 {
-		p.stopPods(cheapestFirst(running)[:-missing])
+		p.stopPods(cheapestFirst(running, ready)[:-missing])
 	}
 	if ptr.Deref(job.Spec.PodReplacementPolicy, "") == batchv1.Failed {
 		missing -= *status.Terminating

@@ -74,13 +74,13 @@ func restarts(pod *corev1.Pod) (n int32) {
 }
 
 // cheapestFirst orders pods by how little is lost in deleting them.
-func cheapestFirst(pods []*corev1.Pod) []*corev1.Pod {
+func cheapestFirst(pods []*corev1.Pod, available func(*corev1.Pod) bool) []*corev1.Pod {
 	crowd := map[string]int{}
 	for _, pod := range pods {
 		crowd[pod.Spec.NodeName]++
 	}
 	progress := func(pod *corev1.Pod) int {
-		return slices.Index([]bool{pod.Spec.NodeName == "", pod.Status.Phase != corev1.PodRunning, !ready(pod), true}, true)
+		return slices.Index([]bool{pod.Spec.NodeName == "", pod.Status.Phase != corev1.PodRunning, !ready(pod), !available(pod), true}, true)
 	}
 	cost := func(pod *corev1.Pod) int {
 		n, _ := strconv.Atoi(pod.Annotations[corev1.PodDeletionCost]) // none is 0

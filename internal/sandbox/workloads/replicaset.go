@@ -15,7 +15,7 @@ import (
 const keptFailures = 5
 
 func planReplicaSet(set *appsv1.ReplicaSet, pods []*corev1.Pod, now time.Time) (p plan) {
-	running := where(pods, active)
+	running, available := where(pods, active), p.availability(set.Spec.MinReadySeconds, now)
 	failed := where(pods, func(pod *corev1.Pod) bool { return finished(pod) && pod.DeletionTimestamp == nil })
 	slices.SortStableFunc(failed, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	for _, pod := range failed[min(len(failed), keptFailures):] {
@@ -23,7 +23,7 @@ func planReplicaSet(set *appsv1.ReplicaSet, pods []*corev1.Pod, now time.Time) (
 	}
 	switch missing := int(replicas(set.Spec.Replicas)) - len(running); {
 	case missing < 0:
-		p.deletePods(cheapestFirst(running)[:-missing]...)
+		p.deletePods(cheapestFirst(running, available)[:-missing]...)
 	case missing > 0 && p.rested(failed, now):
 		p.createPods(slices.Repeat([]*corev1.Pod{newPod(set, &set.Spec.Template, nil)}, min(missing, burst))...)
 	}
@@ -35,7 +35,7 @@ func planReplicaSet(set *appsv1.ReplicaSet, pods []*corev1.Pod, now time.Time) (
 		Replicas:             int32(len(running)),
 		FullyLabeledReplicas: count(running, func(pod *corev1.Pod) bool { return templateLabels.Matches(labels.Set(pod.Labels)) }),
 		ReadyReplicas:        count(running, ready),
-		AvailableReplicas:    count(running, p.availability(set.Spec.MinReadySeconds, now)),
+		AvailableReplicas:    count(running, available),
 		TerminatingReplicas:  ptr.To(count(pods, terminating)),
 	}
 	p.status = next

@@ -38,14 +38,17 @@ func (r *rollout) recreate() {
 }
 
 func (r *rollout) roll() {
-	// Until a ReplicaSet has acted, its pods may be more than its size, and its status may count the wrong ones.
-	if slices.ContainsFunc(r.old, func(s share) bool { return s.changing }) {
+	// Until a ReplicaSet has acted, its pods may be more than its size, and its status may count some that have gone.
+	wait := r.current.shrink(r.current.size-r.desired) > 0 || r.current.changing
+	for i := range r.old {
+		wait = r.old[i].shrink(r.old[i].size-r.desired) > 0 || r.old[i].changing || wait
+	}
+	if wait {
 		return
 	}
 	oldSize, oldAvailable := r.oldTotals()
-	room := r.surge + (r.desired - oldSize - r.current.size)
-	if r.current.size > r.desired || r.current.size < r.desired && room > 0 {
-		r.current.size += min(r.desired-r.current.size, max(room, 0))
+	if more := r.desired - r.current.size + min(0, r.surge-oldSize); more > 0 {
+		r.current.size += more
 		return
 	}
 
@@ -79,11 +82,15 @@ func (r *rollout) hold(hasCurrent bool) {
 	oldSize, _ := r.oldTotals()
 	excess := oldSize + r.current.size - r.desired
 	inUse := where(newestFirst, func(s *share) bool { return s.size > 0 })
-	if excess < 0 {
-		append(inUse, newestFirst[0])[0].size -= excess
-		return
-	}
-	if len(inUse) > 1 {
+	switch {
+	case len(inUse) == 0:
+		// As in recreate, the pods of other templates go first.
+		if !slices.ContainsFunc(newestFirst[1:], func(s *share) bool { return !s.empty() }) {
+			newestFirst[0].size = r.desired
+		}
+	case excess < 0:
+		inUse[0].size -= excess
+	case len(inUse) > 1:
 		excess -= r.surge
 	}
 	for _, s := range inUse {

@@ -29,7 +29,8 @@ func tracked(pod *corev1.Pod) bool {
 func (p *plan) countPods(job *batchv1.Job, pods []*corev1.Pod) tally {
 	status := &job.Status
 	listed := ptr.Deref(status.UncountedTerminatedPods, batchv1.UncountedTerminatedPods{})
-	t := tally{completed: parseIndexes(status.CompletedIndexes, int(ptr.Deref(job.Spec.Completions, 0)))}
+	completions := int(ptr.Deref(job.Spec.Completions, 0))
+	t := tally{completed: parseIndexes(status.CompletedIndexes, completions)}
 	var uncounted batchv1.UncountedTerminatedPods
 	awaitsEnd := ptr.Deref(job.Spec.PodReplacementPolicy, "") == batchv1.Failed
 	for _, pod := range where(pods, tracked) {
@@ -42,7 +43,7 @@ func (p *plan) countPods(job *batchv1.Job, pods []*corev1.Pod) tally {
 			p.untrack(pod)
 		case pod.Status.Phase == corev1.PodSucceeded:
 			uncounted.Succeeded = append(uncounted.Succeeded, pod.UID)
-			if index := indexOf(pod); indexed(job) && index >= 0 {
+			if index := indexOf(pod); indexed(job) && index >= 0 && index < completions {
 				t.completed[index] = true
 			}
 		case finished(pod), terminating(pod) && (!awaitsEnd || pod.Spec.NodeName == ""):
