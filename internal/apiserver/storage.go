@@ -22,6 +22,8 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/apiserver/pkg/storage/value/encrypt/identity"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-fleet/atoll/internal/apiserver/lifecycle"
 )
 
 // storageOptions says how a family of resources is kept. The keys and encodings are a stored format:
@@ -58,7 +60,7 @@ func (o storageOptions) GetRESTOptions(resource schema.GroupResource, _ runtime.
 	return generic.RESTOptions{
 		StorageConfig:           config.ForResource(resource),
 		Decorator:               o.open,
-		EnableGarbageCollection: true,
+		EnableGarbageCollection: lifecycle.Collects(resource),
 		DeleteCollectionWorkers: 4,
 		ResourcePrefix:          "/" + o.family + "/" + resource.String(),
 	}, nil

@@ -29,9 +29,11 @@ func (k kind) groupKind() schema.GroupKind {
 	return schema.GroupKind{Group: k.resource.Group, Kind: k.name}
 }
 
-// watched is false for the kinds that change all the time.
-func (k kind) watched() bool {
-	return !slices.Contains([]string{"events", "events.events.k8s.io", "leases.coordination.k8s.io"}, k.String())
+func (k kind) watched() bool { return Collects(k.resource.GroupResource()) }
+
+// Collects is false for the kinds that change too often to be watched. A server must not give those the collector's finalizers.
+func Collects(resource schema.GroupResource) bool {
+	return !slices.Contains([]string{"events", "events.events.k8s.io", "leases.coordination.k8s.io"}, resource.String())
 }
 
 func definitionResource() schema.GroupVersionResource {

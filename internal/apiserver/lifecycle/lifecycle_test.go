@@ -1,4 +1,4 @@
-package lifecycle
+package lifecycle_test
 
 import (
 	"context"
@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/atoll-fleet/atoll/internal/apiserver"
+	"github.com/atoll-fleet/atoll/internal/apiserver/lifecycle"
 	"github.com/atoll-fleet/atoll/internal/testenv"
 	"github.com/atoll-fleet/atoll/internal/testenv/embedded"
 )
@@ -148,7 +149,7 @@ func TestLifecycle(t *testing.T) {
 	defer stop()
 	for range 2 {
 		running.Go(func() {
-			if err := Run(ctx, server.Loopback()); err != nil {
+			if err := lifecycle.Run(ctx, server.Loopback()); err != nil {
 				t.Error(err)
 			}
 		})
