@@ -27,6 +27,7 @@ var commands = []func(*app) *cobra.Command{
 	newPromoteCommand,
 
 	// The hub.
+	newDemoCommand,
 	newHubCommand,
 	newUpCommand,
 	newBackupCommand,

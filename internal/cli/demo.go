@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/atoll-fleet/atoll/internal/demo"
+)
+
+func newDemoCommand(a *app) *cobra.Command {
+	var options demo.Options
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "See Atoll at work on three simulated clusters; needs nothing else",
+		Long: `Start a hub and three simulated clusters in a temporary folder, and run a few commands on them: distribute an
+application, explain a field, change one cluster and undo it, and foretell a preemption.
+
+The hub then stays up to be explored, until Ctrl-C removes it all. Your kubeconfig is neither read nor written.`,
+		GroupID: groupRun,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.kubeconfig != "" || a.context != "" || a.namespace != "" {
+				return usagef("the demo makes its own hub, so it takes no --kubeconfig, --context or --namespace")
+			}
+			// A terminal or a pipe that closes must not leave the folder behind.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the write fails instead; sockets raise this signal too
+			file, isFile := a.out.(*os.File)
+			options.Out, options.Terminal = a.out, isFile && term.IsTerminal(int(file.Fd()))
+			options.Plain = os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || os.Getenv("TERM") == ""
+			options.NewLog = func(w io.Writer) logr.Logger { return newServerLog(w, 0) }
+			return demo.Run(ctx, options)
+		},
+	}
+	cmd.Flags().BoolVar(&options.Exit, "exit", false, "run without pauses, and stop at the end")
+	return cmd
+}

@@ -1,0 +1,49 @@
+package demo
+
+// story is what the demo shows, in order.
+func story() []step {
+	return []step{
+		chapter("Three clusters", "The hub stores what you apply, and delivers it to its members."),
+		atoll("clusters"),
+
+		chapter("One application, different in each cluster",
+			"shop.yaml has ordinary manifests, with 3 replicas, and a Subscription to all clusters.",
+			"differences.yaml asks for 5 replicas in the US, 7 in cluster-03, and a sidecar in cluster-01."),
+		atoll("apply -f shop.yaml -f differences.yaml --wait"),
+		atoll("status shop"),
+		showWeb("cluster-01 3 nginx:1.27 memcached:1.6", "cluster-02 5 nginx:1.27", "cluster-03 7 nginx:1.27"),
+
+		chapter("Why does cluster-03 run 7?", "Every field remembers who set it, and whom that beat."),
+		atoll("explain deploy/web -n shop --cluster cluster-03"),
+
+		chapter("Change one cluster, and undo it", "canary.yaml tries a new image in cluster-02 alone."),
+		atoll("apply -f canary.yaml --wait"),
+		showWeb("cluster-01 3 nginx:1.27 memcached:1.6", "cluster-02 5 nginx:1.28", "cluster-03 7 nginx:1.27"),
+		atoll("delete -f canary.yaml"),
+		showWeb("cluster-01 3 nginx:1.27 memcached:1.6", "cluster-02 5 nginx:1.27", "cluster-03 7 nginx:1.27"),
+
+		chapter("Know who will be preempted, before it happens", "Batch workers of low priority fill the nodes of cluster-01."),
+		atoll("subscribe batch -f batch.yaml --clusters region=eu --wait"),
+		say("The checkout service needs 2 cores, and no node has them free. What would it cost?"),
+		foretell("plan -f checkout.yaml --cluster cluster-01"),
+		say("Nothing has changed yet. Now for real:"),
+		atoll("subscribe checkout -f checkout.yaml --clusters region=eu --wait"),
+		confirmPreemption("cluster-01"),
+	}
+}
+
+// suggestion is a command to try once the story is over. Each works if those before it were run.
+type suggestion struct{ command, purpose string }
+
+func suggestions() []suggestion {
+	return []suggestion{
+		{"atoll status", "a batch worker now waits for room"},
+		{"atoll sandbox add-node cluster-01", "give it some"},
+		{"atoll pressure --cluster cluster-01", "who would be evicted first?"},
+		{"atoll sandbox disconnect cluster-02", "an outage"},
+		{"atoll apply -f canary.yaml", "a change that has to wait"},
+		{"atoll sandbox reconnect cluster-02", "the cluster catches up"},
+		{"atoll apply -f differences.yaml --wait", "after you have edited that file"},
+		{"kubectl --context cluster-03 get pods -A", "if you have kubectl; Helm works too"},
+	}
+}
