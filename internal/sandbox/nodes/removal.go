@@ -32,7 +32,7 @@ func (l *life) terminate() {
 
 // abandon removes a pod whose node does not exist. A new pod waits a while, since the node may be on its way.
 func (l *life) abandon() {
-	if !l.started() && l.pod.DeletionTimestamp == nil && !l.due(l.pod.CreationTimestamp.Add(pauseAfterFailure)) {
+	if !l.started() && !l.finished() && l.pod.DeletionTimestamp == nil && !l.due(l.pod.CreationTimestamp.Add(pauseAfterFailure)) {
 		return
 	}
 	if !l.finished() {
