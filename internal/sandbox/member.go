@@ -20,6 +20,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/apiserver/builtin"
 	"github.com/atoll-fleet/atoll/internal/apiserver/lifecycle"
 	"github.com/atoll-fleet/atoll/internal/sandbox/admission"
+	"github.com/atoll-fleet/atoll/internal/sandbox/metrics"
 	"github.com/atoll-fleet/atoll/internal/sandbox/nodes"
 	"github.com/atoll-fleet/atoll/internal/sandbox/scheduler"
 	"github.com/atoll-fleet/atoll/internal/sandbox/workloads"
@@ -60,7 +61,7 @@ func (m *member) start(ctx context.Context, running *tasks) (err error) {
 	}
 	config := apiserver.Config{
 		Name: m.name, Listener: m.gate, Storage: options.Store.Transport(), Prefix: prefix,
-		Resources: builtin.Member(), Access: m.authority.Access,
+		Resources: append(builtin.Member(), metrics.Resources()...), Access: m.authority.Access,
 		Admission: []func(*apiserver.Env) (k8sadmission.Interface, error){admission.New},
 		Warning:   m.name + " is simulated; no container runs",
 	}
