@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -132,6 +133,29 @@ func TestBadInputAndDryRunsStoreNothing(t *testing.T) {
 	must(client.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("a")}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))(t)
 	if list := must(client.List(ctx, metav1.ListOptions{}))(t); len(list.Items) > 0 {
 		t.Errorf("stored %v", list.Items)
+	}
+}
+
+func TestPropagationPolicyBecomesAFinalizer(t *testing.T) {
+	s, namespace := shared(t)
+	client, ctx := s.Client.BatchV1().Jobs(namespace), t.Context()
+	for _, c := range []struct {
+		policy *metav1.DeletionPropagation
+		want   []string
+	}{
+		{nil, []string{metav1.FinalizerOrphanDependents}},
+		{new(metav1.DeletePropagationForeground), []string{metav1.FinalizerDeleteDependents}},
+		{new(metav1.DeletePropagationBackground), nil},
+	} {
+		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{GenerateName: "job-"}}
+		job.Spec.Template.Spec = podSpec()
+		job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
+		name := must(client.Create(ctx, job, metav1.CreateOptions{}))(t).Name
+		check(t, client.Delete(ctx, name, metav1.DeleteOptions{PropagationPolicy: c.policy}))
+		job, err := client.Get(ctx, name, metav1.GetOptions{})
+		if !slices.Equal(job.Finalizers, c.want) || apierrors.IsNotFound(err) != (c.want == nil) {
+			t.Errorf("got %v, %v; want the finalizers %v", job.Finalizers, err, c.want)
+		}
 	}
 }
 

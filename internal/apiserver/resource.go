@@ -32,6 +32,8 @@ type Resource struct {
 	Generation bool
 	// CreateOnUpdate lets PUT create an object.
 	CreateOnUpdate bool
+	// OrphanByDefault keeps what an object owns when a deletion names no propagation policy, as for Jobs.
+	OrphanByDefault bool
 
 	// Default fills in fields whenever an object is decoded, from a request or from etcd, and after an apply.
 	Default func(obj runtime.Object)

@@ -20,6 +20,8 @@ func newHTTPServer(ctx context.Context, handler http.Handler) *http.Server {
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 1000},
+		// It would answer "OPTIONS *" to anybody.
+		DisableGeneralOptionsHandler: true,
 		// What it would log are clients' failed handshakes, which any stranger can cause. Handlers log their own panics.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -98,6 +99,13 @@ func (s strategy) CheckGracefulDelete(_ context.Context, obj runtime.Object, opt
 	}
 	options.GracePeriodSeconds = new(s.entry.GracePeriod(obj, options.GracePeriodSeconds))
 	return true
+}
+
+func (s strategy) DefaultGarbageCollectionPolicy(context.Context) rest.GarbageCollectionPolicy {
+	if s.entry.OrphanByDefault {
+		return rest.OrphanDependents
+	}
+	return rest.DeleteDependents
 }
 
 func (s strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {

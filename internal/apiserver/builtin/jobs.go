@@ -23,6 +23,8 @@ import (
 )
 
 func jobs() apiserver.Resource {
+	resource := workloadResource("jobs", nil)
+	resource.OrphanByDefault = true
 	return rules[batchv1.Job]{
 		defaults: defaultJob,
 		create:   generateSelector,
@@ -35,7 +37,7 @@ func jobs() apiserver.Resource {
 		}, templateColumns(func(j *batchv1.Job) (*corev1.PodTemplateSpec, *metav1.LabelSelector) {
 			return &j.Spec.Template, j.Spec.Selector
 		})...),
-	}.of(workloadResource("jobs", nil))
+	}.of(resource)
 }
 
 func defaultJob(job *batchv1.Job) {
