@@ -1,6 +1,7 @@
 package apiserver_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,13 +9,18 @@ import (
 
 	extensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/openapi3"
 	"k8s.io/kube-openapi/pkg/util/proto"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/atoll-fleet/atoll/internal/apiserver"
+	"github.com/atoll-fleet/atoll/internal/apiserver/builtin"
 	"github.com/atoll-fleet/atoll/internal/testenv"
+	"github.com/atoll-fleet/atoll/internal/testenv/embedded"
 )
 
 func TestVersionSuitsCharts(t *testing.T) {
@@ -62,6 +68,41 @@ func TestDiscoveryAndOpenAPIFollowCustomResources(t *testing.T) {
 	}
 	check(t, extensionsclient.NewForConfigOrDie(s.Config).ApiextensionsV1().CustomResourceDefinitions().Delete(t.Context(), "widgets."+group, metav1.DeleteOptions{}))
 	expect(false)
+}
+
+// Gauge is a kind that client-go does not know, and its own storage.
+type Gauge struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Reading           Reading `json:"reading"`
+}
+
+type Reading struct {
+	Value int64 `json:"value"`
+}
+
+func (g Gauge) DeepCopyObject() runtime.Object { return &g }
+func (g Gauge) New() runtime.Object            { return &g }
+func (Gauge) Destroy()                         {}
+func (Gauge) NamespaceScoped() bool            { return false }
+func (Gauge) GetSingularName() string          { return "gauge" }
+
+func (g Gauge) Get(context.Context, string, *metav1.GetOptions) (runtime.Object, error) {
+	return &g, nil
+}
+
+func TestOpenAPIDescribesTypesFromOutsideKubernetes(t *testing.T) {
+	gauge := &Gauge{TypeMeta: metav1.TypeMeta{APIVersion: "example.com/v1", Kind: "Gauge"}}
+	s := embedded.Start(t, apiserver.Config{Resources: append(builtin.Hub(), apiserver.Resource{
+		Object: gauge, Plural: "gauges", Storage: func(*apiserver.Env) rest.Storage { return gauge },
+	})})
+	const name = "com.github.atoll-fleet.atoll.internal.apiserver_test.Reading"
+	if must(proto.NewOpenAPIData(must(s.Client.Discovery().OpenAPISchema())(t)))(t).LookupModel(name) == nil {
+		t.Error("v2 lacks the type")
+	}
+	if must(openapi3.NewRoot(s.Client.Discovery().OpenAPIV3()).GVSpec(gauge.GroupVersionKind().GroupVersion()))(t).Components.Schemas[name] == nil {
+		t.Error("v3 lacks the type")
+	}
 }
 
 func TestOpenAPIDescribesBuiltInTypes(t *testing.T) {

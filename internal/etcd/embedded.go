@@ -111,7 +111,7 @@ func (s *server) config() *embed.Config {
 	cfg.TickMs, cfg.ElectionMs = 20, 100 // a restart waits for one election
 	cfg.QuotaBackendBytes = s.options.Quota
 	cfg.UnsafeNoFsync = s.options.NoSync
-	cfg.WatchProgressNotifyInterval = 5 * time.Second
+	cfg.WatchProgressNotifyInterval = time.Minute // wakes every watcher; it need only outpace compaction
 	// Raft keeps these entries in memory, for followers that this etcd never has.
 	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries = 1000, 100
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(newLogger(s.options.Log, s.giveUp))

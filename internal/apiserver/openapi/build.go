@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"encoding/json"
+	"strings"
 	"sync"
 
 	"github.com/emicklei/go-restful/v3"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/kube-openapi/pkg/common/restfuladapter"
 	"k8s.io/kube-openapi/pkg/handler"
 	"k8s.io/kube-openapi/pkg/spec3"
+	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
@@ -29,6 +31,14 @@ func ForCustomResources() *common.OpenAPIV3Config {
 var namer = sync.OnceValue(func() *apiopenapi.DefinitionNamer {
 	return apiopenapi.NewDefinitionNamer(clientscheme.Scheme, extensions.Scheme)
 })
+
+// definitionName rewrites the import path that names a type from outside Kubernetes: clients cannot follow a reference with slashes.
+func definitionName(name string) (string, spec.Extensions) {
+	if strings.Contains(name, "/") {
+		return util.ToRESTFriendlyName(name), nil
+	}
+	return namer().GetDefinitionName(name)
+}
 
 // source is what one document describes.
 type source struct {
@@ -63,7 +73,7 @@ func (s source) samples() []any {
 
 func (s source) v2(info *spec.Info) ([]byte, error) {
 	config := server.DefaultOpenAPIConfig(definitions(s.samples()), namer())
-	config.Info = info
+	config.Info, config.GetDefinitionName = info, definitionName
 	document, err := builder.BuildOpenAPISpecFromRoutes(restfuladapter.AdaptWebServices(s.services), config)
 	if err != nil {
 		return nil, err
@@ -84,7 +94,8 @@ func (s source) v2(info *spec.Info) ([]byte, error) {
 func (s source) v3(info *spec.Info) ([]byte, error) {
 	var parts []*spec3.OpenAPI
 	if len(s.services) > 0 {
-		config := server.DefaultOpenAPIV3Config(definitions(s.samples()), namer())
+		config := server.DefaultOpenAPIV3Config(func(common.ReferenceCallback) map[string]common.OpenAPIDefinition { return nil }, namer())
+		config.GetDefinitions, config.GetDefinitionName = definitions(s.samples()), definitionName
 		part, err := builder3.BuildOpenAPISpecFromRoutes(restfuladapter.AdaptWebServices(s.services), config)
 		if err != nil {
 			return nil, err

@@ -27,6 +27,9 @@ const (
 	v3Path = "/openapi/v3"
 )
 
+// building lets the process build one document at a time, as a large one takes about 80 MiB while it is built.
+var building sync.Mutex
+
 // Handler serves /openapi/v2, /openapi/v3 and the paths below it. It builds a document when
 // it is first asked for, and again after its custom resources change, and keeps only the bytes.
 type Handler struct {
@@ -138,6 +141,8 @@ func (h *Handler) document(asked variant, sources map[string]source) (document, 
 	if d, ok := h.documents[asked]; ok && d.revision == revision.String() {
 		return d, nil
 	}
+	building.Lock()
+	defer building.Unlock()
 	build, toProtobuf := s.v3, handler3.ToV3ProtoBinary
 	if asked.path == v2Path {
 		build, toProtobuf = s.v2, handler.ToProtoBinary

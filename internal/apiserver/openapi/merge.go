@@ -32,10 +32,7 @@ type TypeConverter struct{}
 func (TypeConverter) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
 	converter, types := clientTypes()
 	name, err := clientscheme.Scheme.ToOpenAPIDefinitionName(obj.GetObjectKind().GroupVersionKind())
-	if err != nil {
-		return nil, err
-	}
-	if _, ok := types.FindNamedType(name); !ok {
+	if _, ok := types.FindNamedType(name); err != nil || !ok {
 		converter = managedfields.NewDeducedTypeConverter()
 	}
 	return converter.ObjectToTyped(obj, options...)
