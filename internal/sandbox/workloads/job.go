@@ -32,7 +32,7 @@ func planJob(job *batchv1.Job, pods []*corev1.Pod, now time.Time) (p plan) {
 	// The outcome is stored before any pod is stopped, since the pods may be the only evidence for it.
 	failure, success := jobCondition(job, batchv1.JobFailureTarget), jobCondition(job, batchv1.JobSuccessCriteriaMet)
 	if failure != nil || success != nil {
-		p.stopPods(running)
+		p.deletePods(running...) // they count as failed
 		if len(running) == 0 && *status.Terminating == 0 && t.settled {
 			p.endJob(next, failure, success, now)
 		}

@@ -30,14 +30,14 @@ func TestJobOutcomes(t *testing.T) {
 				expect(w.t, "pause", endOne(w, corev1.PodFailed).wake(), 10*time.Second)
 				endOne(w.after(10*time.Second), corev1.PodFailed)
 			},
-			batchv1.JobReasonBackoffLimitExceeded, [2]int32{0, 2},
+			batchv1.JobReasonBackoffLimitExceeded, [2]int32{0, 3},
 		},
 		"too many restarts": {
 			func(s *batchv1.JobSpec) { s.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure },
 			func(w *world) {
 				edit(w, w.pods()[0].Name, func(pod *corev1.Pod) { pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 6}} })
 			},
-			batchv1.JobReasonBackoffLimitExceeded, [2]int32{0, 0},
+			batchv1.JobReasonBackoffLimitExceeded, [2]int32{0, 2},
 		},
 		"the deadline starts again after a suspension": {
 			func(s *batchv1.JobSpec) { s.ActiveDeadlineSeconds = new(int64(60)) },
@@ -49,7 +49,7 @@ func TestJobOutcomes(t *testing.T) {
 				expect(w.t, "time left", w.wake(), time.Minute)
 				w.after(time.Minute)
 			},
-			batchv1.JobReasonDeadlineExceeded, [2]int32{0, 0},
+			batchv1.JobReasonDeadlineExceeded, [2]int32{0, 2},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
