@@ -15,6 +15,7 @@ import (
 
 	"github.com/atoll-fleet/atoll/internal/apiserver"
 	"github.com/atoll-fleet/atoll/internal/apiserver/auth"
+	"github.com/atoll-fleet/atoll/internal/apiserver/builtin"
 	"github.com/atoll-fleet/atoll/internal/etcd"
 	"github.com/atoll-fleet/atoll/internal/testenv/embedded"
 	"github.com/atoll-fleet/atoll/internal/testenv/kube"
@@ -61,7 +62,7 @@ type server struct {
 
 func serve(ctx context.Context, prefix string, options auth.Options) server {
 	authority := must(auth.Open(ctx, store.Client(), prefix, options))
-	running := must(embedded.Run(apiserver.Config{Storage: store.Transport(), Prefix: prefix, Access: authority.Access}))
+	running := must(embedded.Run(apiserver.Config{Storage: store.Transport(), Prefix: prefix, Resources: builtin.Hub(), Access: authority.Access}))
 	return server{authority, running.Config.Host, running.Stop}
 }
 
