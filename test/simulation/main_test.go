@@ -44,7 +44,7 @@ var server *embedded.Server
 
 func TestMain(m *testing.M) {
 	// The first command sets the libraries' global logger, which is only safe before the server runs.
-	cli.Main([]string{"atoll", "version"}, nil, io.Discard, io.Discard)
+	cli.Main([]string{"atoll", "help"}, nil, io.Discard, io.Discard)
 	var err error
 	if server, err = embedded.Run(apiserver.Config{
 		Resources: append(builtin.Member(), metrics.Resources()...),

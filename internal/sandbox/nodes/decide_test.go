@@ -202,7 +202,7 @@ func TestPodsThatEnd(t *testing.T) {
 		{"exit-code:3", "restartPolicy: Never", sim.DefaultRunFor, "Failed app:Error/3"},
 		{"exit-code:3", "restartPolicy: OnFailure", sim.DefaultRunFor, "Running ready app:running(1,Error)"},
 		{"run-for:5s", "restartPolicy: Always", 5 * time.Second, "Running ready app:running(1,Completed)"},
-		{"", "activeDeadlineSeconds: 7", 7 * time.Second, "Failed DeadlineExceeded app:Error/143"},
+		{"", "activeDeadlineSeconds: 7", 7 * time.Second, "Failed DeadlineExceeded app:DeadlineExceeded/143"},
 	} {
 		w := newWorld(t)
 		pod := w.add("job", c.annotations, c.spec)
@@ -301,7 +301,7 @@ func TestPressureEvictsAsFarAsNeededAndPasses(t *testing.T) {
 	critical.Annotations[sim.Memory] = "600Mi"
 	w.settle()
 	w.wantEvents("Evicted", "large", "small")
-	w.want(w.pods[3], "Failed Evicted app:Error/137")
+	w.want(w.pods[3], "Failed Evicted app:Evicted/137")
 	w.wantPressure(true)
 	w.wait(sim.DefaultRecoverAfter)
 	w.wantPressure(false)
@@ -365,7 +365,7 @@ func TestNoExecuteTaintAndLossOfTheNode(t *testing.T) {
 
 	w.nodes, lasting.Finalizers = nil, []string{"example.com/keep"}
 	w.settle()
-	w.want(lasting, "Failed NodeLost app:Error/137")
+	w.want(lasting, "Failed NodeLost app:NodeLost/137")
 	w.wantRest()
 }
 

@@ -104,7 +104,7 @@ func (l *life) run() {
 			phase = corev1.PodFailed
 		}
 	}
-	l.end(phase, 0)
+	l.end(phase, 0, "")
 }
 
 func (l *life) advance(specs []corev1.Container, old []corev1.ContainerStatus, fateOf func(*corev1.Container) fate) (statuses []corev1.ContainerStatus) {
@@ -139,12 +139,12 @@ func statusOf(statuses []corev1.ContainerStatus, name string) corev1.ContainerSt
 	return corev1.ContainerStatus{Name: name}
 }
 
-// end stops the containers that still run, with an exit code.
-func (l *life) end(phase corev1.PodPhase, code int32) {
+// end stops the containers that still run, with an exit code and a reason, which is what 'kubectl get' shows.
+func (l *life) end(phase corev1.PodPhase, code int32, reason string) {
 	for _, statuses := range [][]corev1.ContainerStatus{l.status.InitContainerStatuses, l.status.ContainerStatuses} {
 		for i := range statuses {
 			c := container{ContainerStatus: statuses[i], now: l.now}
-			c.stop(code, "")
+			c.stop(code, reason)
 			statuses[i] = c.ContainerStatus
 		}
 	}
@@ -154,7 +154,7 @@ func (l *life) end(phase corev1.PodPhase, code int32) {
 
 // fail ends the pod for a reason that is not its containers'.
 func (l *life) fail(code int32, reason, message string) {
-	l.end(corev1.PodFailed, code)
+	l.end(corev1.PodFailed, code, reason)
 	l.status.Reason, l.status.Message = reason, message
 	l.warn(reason, message)
 }

@@ -23,7 +23,7 @@ func (l *life) terminate() {
 		if takes > grace {
 			code = exitKilled
 		}
-		l.end(corev1.PodFailed, code)
+		l.end(corev1.PodFailed, code, "")
 	}
 	if grace > 0 {
 		l.remove = atOnce
