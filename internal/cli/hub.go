@@ -62,10 +62,14 @@ func addServerFlags(flags *pflag.FlagSet, healthAddr, metricsAddr *string, verbo
 
 // newServerLog returns the log of a long-running command, and sends the libraries' logs to it.
 func newServerLog(w io.Writer, verbosity int) logr.Logger {
-	log := logr.FromSlogHandler(slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.Level(-verbosity)}))
+	log := newLog(w, verbosity)
 	klog.SetLogger(log)
 	ctrllog.SetLogger(log)
 	return log
+}
+
+func newLog(w io.Writer, verbosity int) logr.Logger {
+	return logr.FromSlogHandler(slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.Level(-verbosity)}))
 }
 
 func (a *app) warnIfHubStopped(ctx context.Context, reader client.Reader) {

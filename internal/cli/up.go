@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -13,8 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/atoll-fleet/atoll/internal/datadir"
 	"github.com/atoll-fleet/atoll/internal/etcd"
@@ -125,10 +122,8 @@ func (s *storageFlags) applyTo(options *up.Options, flags *pflag.FlagSet) (err e
 // newQuietLog is like newServerLog, but shows only the libraries' errors unless asked for more. mute ends even those.
 func (a *app) newQuietLog(verbosity int) (log logr.Logger, mute func()) {
 	out := &mutingWriter{Writer: a.errOut}
-	log = logr.FromSlogHandler(slog.NewTextHandler(out, &slog.HandlerOptions{Level: slog.Level(-verbosity)}))
-	klog.SetLogger(log.V(1))
-	ctrllog.SetLogger(log.V(1))
-	return log, func() { out.muted.Store(verbosity == 0) }
+	newServerLog(out, verbosity-1)
+	return newLog(out, verbosity), func() { out.muted.Store(verbosity == 0) }
 }
 
 type mutingWriter struct {

@@ -102,8 +102,11 @@ func reach(ctx context.Context, dir string, r record, abort context.CancelCauseF
 	} else if err != nil {
 		return nil, nil, err
 	}
-	// A hub that is over its quota needs a backup more than most.
-	if store, err = d.openStore(ctx, nil, etcd.Options{Existing: true, Quota: etcd.NoQuota}); err != nil {
+	if err = checkOwner(dir); err == nil {
+		// A hub that is over its quota needs a backup more than most.
+		store, err = d.openStore(ctx, nil, etcd.Options{Existing: true, Quota: etcd.NoQuota})
+	}
+	if err != nil {
 		d.Close()
 		return nil, nil, err
 	}

@@ -137,6 +137,17 @@ func TestBackupReplacesOnlyABackup(t *testing.T) {
 	}
 }
 
+func TestRootDoesNotSpoilAnotherUsersStoppedHub(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("only root can open another user's hub")
+	}
+	path := stoppedHub(t, 0)
+	must(t, os.Chown(path, 65534, 65534))
+	_, err := Backup(t.Context(), path, filepath.Join(t.TempDir(), "hub.backup"))
+	wantError(t, err, "user 65534", "run it as that user")
+}
+
 func writeBackup(t *testing.T, format int, key, value string) string {
 	t.Helper()
 	var content bytes.Buffer

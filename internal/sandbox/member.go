@@ -51,7 +51,7 @@ func (m *member) administrator() *rest.Config {
 }
 
 func (m *member) start(ctx context.Context, running *tasks) (err error) {
-	ctx, options := logr.NewContext(ctx, m.log), m.options
+	ctx, options := logr.NewContext(ctx, m.log.V(1)), m.options
 	prefix := options.Prefix + membersFolder + m.name
 	if m.authority, err = auth.Open(ctx, options.Store.Client(), prefix, auth.Options{RevokeAdmin: options.RevokeAdmin, Log: m.log}); err != nil {
 		return err

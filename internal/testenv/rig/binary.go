@@ -87,6 +87,9 @@ func (c Command) prepare(ctx context.Context, tb testing.TB) *exec.Cmd {
 // Try runs the command, whatever its exit status.
 func (c Command) Try(tb testing.TB) Result {
 	tb.Helper()
+	if c.Program == "" {
+		Binary(tb) // building it does not count against the deadline
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*testenv.Deadline) // not the test's: cleanups run commands too
 	defer cancel()
 	var stdout, stderr bytes.Buffer
