@@ -34,6 +34,8 @@ type Resource struct {
 	CreateOnUpdate bool
 	// OrphanByDefault keeps what an object owns when a deletion names no propagation policy, as for Jobs.
 	OrphanByDefault bool
+	// Initial are objects of a kind without namespaces that the server creates as it starts, if they are missing.
+	Initial []runtime.Object
 
 	// Default fills in fields whenever an object is decoded, from a request or from etcd, and after an apply.
 	Default func(obj runtime.Object)

@@ -221,6 +221,9 @@ func (s *Server) prepare(ctx context.Context) error {
 	if err := createSystemNamespaces(starting, s.env.Client); err != nil {
 		return err
 	}
+	if err := createInitial(starting, s.env, s.config.Resources); err != nil {
+		return err
+	}
 	if s.access.Prepare != nil {
 		if err := s.access.Prepare(ctx); err != nil {
 			return err

@@ -25,7 +25,10 @@ func autoscalers() apiserver.Resource {
 			number("Replicas", func(a *autoscaler) int32 { return a.Status.CurrentReplicas }),
 			age[autoscaler](),
 		},
-	}.of(apiserver.Resource{Plural: "horizontalpodautoscalers", Namespaced: true, ShortNames: []string{"hpa"}, Categories: inAll(), HasStatus: true})
+	}.of(apiserver.Resource{
+		Plural: "horizontalpodautoscalers", Namespaced: true, ShortNames: []string{"hpa"}, Categories: inAll(), HasStatus: true,
+		Views: []apiserver.View{autoscalersV1()},
+	})
 }
 
 func cpuMetric(percent int32) autoscalingv2.MetricSpec {

@@ -36,6 +36,7 @@ func Member() []apiserver.Resource {
 type rules[T any] struct {
 	defaults func(obj *T)
 	create   func(obj *T)
+	update   func(obj, old *T)
 	// validate gets a nil old for a creation.
 	validate func(c *check, obj, old *T)
 	fields   func(obj *T) fields.Set
@@ -50,6 +51,9 @@ func (k rules[T]) of(r apiserver.Resource) apiserver.Resource {
 	}
 	if k.create != nil {
 		r.PrepareForCreate = func(_ context.Context, obj runtime.Object) { k.create(as[T](obj)) }
+	}
+	if k.update != nil {
+		r.PrepareForUpdate = func(_ context.Context, obj, old runtime.Object) { k.update(as[T](obj), as[T](old)) }
 	}
 	if k.validate != nil {
 		r.Validate = func(obj, old runtime.Object) field.ErrorList {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/atoll-fleet/atoll/internal/apiserver"
 )
@@ -30,7 +31,7 @@ func cronJobs() apiserver.Resource {
 			text("Schedule", func(j *batchv1.CronJob) string { return j.Spec.Schedule }),
 			text("Timezone", func(j *batchv1.CronJob) string { return printed(j.Spec.TimeZone, none) }),
 			text("Suspend", func(j *batchv1.CronJob) metav1.ConditionStatus {
-				if *j.Spec.Suspend {
+				if ptr.Deref(j.Spec.Suspend, false) {
 					return metav1.ConditionTrue
 				}
 				return metav1.ConditionFalse

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"maps"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/atoll-fleet/atoll/internal/apiserver"
 )
@@ -15,9 +17,15 @@ import (
 func deployments() apiserver.Resource {
 	return rules[appsv1.Deployment]{
 		defaults: defaultDeployment,
+		update: func(d, old *appsv1.Deployment) {
+			// Its ReplicaSets inherit them, so they count as part of what is wanted.
+			if !maps.Equal(d.Annotations, old.Annotations) {
+				d.Generation = old.Generation + 1
+			}
+		},
 		validate: validateDeployment,
 		columns: append([]column[appsv1.Deployment]{
-			text("Ready", func(d *appsv1.Deployment) string { return outOf(d.Status.ReadyReplicas, *d.Spec.Replicas) }),
+			text("Ready", func(d *appsv1.Deployment) string { return outOf(d.Status.ReadyReplicas, ptr.Deref(d.Spec.Replicas, 0)) }),
 			number("Up-to-date", func(d *appsv1.Deployment) int32 { return d.Status.UpdatedReplicas }),
 			number("Available", func(d *appsv1.Deployment) int32 { return d.Status.AvailableReplicas }),
 			age[appsv1.Deployment](),
@@ -80,7 +88,7 @@ func replicaSets() apiserver.Resource {
 			return fields.Set{"status.replicas": strconv.Itoa(int(r.Status.Replicas))}
 		},
 		columns: append([]column[appsv1.ReplicaSet]{
-			number("Desired", func(r *appsv1.ReplicaSet) int32 { return *r.Spec.Replicas }),
+			number("Desired", func(r *appsv1.ReplicaSet) int32 { return ptr.Deref(r.Spec.Replicas, 0) }),
 			number("Current", func(r *appsv1.ReplicaSet) int32 { return r.Status.Replicas }),
 			number("Ready", func(r *appsv1.ReplicaSet) int32 { return r.Status.ReadyReplicas }),
 			age[appsv1.ReplicaSet](),

@@ -58,7 +58,7 @@ func defaultJob(job *batchv1.Job) {
 	}
 	fillPointer(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
 	if len(job.Labels) == 0 {
-		job.Labels = maps.Clone(spec.Template.Labels)
+		job.Labels = spec.Template.Labels // shared, so that the Job also gets those of generateSelector
 	}
 	defaultJobTemplate(spec)
 }
@@ -88,11 +88,10 @@ func generateSelector(job *batchv1.Job) {
 	if *spec.ManualSelector {
 		return
 	}
-	labelledAsItsPods := maps.Equal(job.Labels, spec.Template.Labels)
-	podLabels := ownLabels(job)
-	maps.Copy(podLabels, spec.Template.Labels)
-	if spec.Template.Labels = podLabels; labelledAsItsPods {
-		job.Labels = maps.Clone(podLabels)
+	for key, value := range ownLabels(job) {
+		if !metav1.HasLabel(spec.Template.ObjectMeta, key) {
+			metav1.SetMetaDataLabel(&spec.Template.ObjectMeta, key, value)
+		}
 	}
 	fillPointer(&spec.Selector, metav1.LabelSelector{})
 	if _, stated := spec.Selector.MatchLabels[batchv1.ControllerUidLabel]; !stated {
@@ -177,7 +176,7 @@ func jobState(job *batchv1.Job) string {
 
 func jobCompletions(job *batchv1.Job) string {
 	done := outOf(job.Status.Succeeded, ptr.Deref(job.Spec.Completions, 1))
-	if job.Spec.Completions == nil && *job.Spec.Parallelism > 1 {
+	if job.Spec.Completions == nil && ptr.Deref(job.Spec.Parallelism, 0) > 1 {
 		return fmt.Sprintf("%s of %d", done, *job.Spec.Parallelism)
 	}
 	return done

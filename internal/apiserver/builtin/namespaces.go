@@ -3,28 +3,18 @@ package builtin
 import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/atoll-fleet/atoll/internal/apiserver"
 )
 
+// namespaces get their other rules from the server.
 func namespaces() apiserver.Resource {
-	labelWithName := func(n *corev1.Namespace) {
-		if n.Name != "" {
-			metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelMetadataName, n.Name)
-		}
-	}
 	return rules[corev1.Namespace]{
-		defaults: labelWithName,
-		create:   labelWithName, // a generated name is known only now
-		fields:   func(n *corev1.Namespace) fields.Set { return fields.Set{"status.phase": string(n.Status.Phase)} },
 		columns: []column[corev1.Namespace]{
 			text("Status", func(n *corev1.Namespace) corev1.NamespacePhase { return n.Status.Phase }),
 			age[corev1.Namespace](),
 		},
-	}.of(apiserver.Resource{Plural: "namespaces", ShortNames: []string{"ns"}, HasStatus: true, ValidateName: apivalidation.NameIsDNSLabel})
+	}.of(apiserver.Resource{Plural: "namespaces", ShortNames: []string{"ns"}})
 }
 
 func serviceAccounts() apiserver.Resource {

@@ -178,7 +178,8 @@ func checkPodAffinity(c *check, at *field.Path, affinity *corev1.PodAffinity) {
 		return
 	}
 	checkTerm := func(at *field.Path, term corev1.PodAffinityTerm) {
-		c.requiredFormat(at.Child("topologyKey"), term.TopologyKey, content.IsLabelKey)
+		c.required(at.Child("topologyKey"), term.TopologyKey)
+		c.format(at.Child("topologyKey"), term.TopologyKey, content.IsLabelKey)
 		c.selector(at.Child("labelSelector"), term.LabelSelector)
 		c.selector(at.Child("namespaceSelector"), term.NamespaceSelector)
 	}

@@ -5,6 +5,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -23,7 +24,10 @@ func priorityClasses() apiserver.Resource {
 			age[class](),
 			text("PreemptionPolicy", func(p *class) string { return printed(p.PreemptionPolicy, "") }),
 		},
-	}.of(apiserver.Resource{Plural: "priorityclasses", ShortNames: []string{"pc"}, Generation: true})
+	}.of(apiserver.Resource{
+		Plural: "priorityclasses", ShortNames: []string{"pc"}, Generation: true,
+		Initial: each(admit.SystemClasses(), func(p *class) runtime.Object { return p }),
+	})
 }
 
 func validatePriorityClass(c *check, class, old *schedulingv1.PriorityClass) {

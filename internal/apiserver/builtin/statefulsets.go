@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/atoll-fleet/atoll/internal/apiserver"
 )
@@ -18,7 +19,9 @@ func statefulSets() apiserver.Resource {
 		defaults: defaultStatefulSet,
 		validate: validateStatefulSet,
 		columns: append([]column[appsv1.StatefulSet]{
-			text("Ready", func(s *appsv1.StatefulSet) string { return outOf(s.Status.ReadyReplicas, *s.Spec.Replicas) }),
+			text("Ready", func(s *appsv1.StatefulSet) string {
+				return outOf(s.Status.ReadyReplicas, ptr.Deref(s.Spec.Replicas, 0))
+			}),
 			age[appsv1.StatefulSet](),
 		}, templateColumns(func(s *appsv1.StatefulSet) (*corev1.PodTemplateSpec, *metav1.LabelSelector) {
 			return &s.Spec.Template, nil

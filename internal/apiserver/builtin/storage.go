@@ -28,7 +28,7 @@ func claims() apiserver.Resource {
 			text("Status", func(c *claim) string { return phaseOrTerminating(c, c.Status.Phase) }),
 			text("Volume", func(c *claim) string { return c.Spec.VolumeName }),
 			text("Capacity", func(c *claim) string {
-				if c.Spec.VolumeName == "" {
+				if len(c.Status.Capacity) == 0 {
 					return ""
 				}
 				return c.Status.Capacity.Storage().String()

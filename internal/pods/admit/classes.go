@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
@@ -29,6 +30,16 @@ const (
 )
 
 var systemValues = map[string]int32{SystemClusterCritical: CriticalPriority, SystemNodeCritical: CriticalPriority + 1000}
+
+// SystemClasses returns the classes that every cluster has.
+func SystemClasses() (classes []*schedulingv1.PriorityClass) {
+	for _, name := range slices.Sorted(maps.Keys(systemValues)) {
+		classes = append(classes, &schedulingv1.PriorityClass{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Value: systemValues[name], PreemptionPolicy: ptr.To(corev1.PreemptLowerPriority),
+		})
+	}
+	return classes
+}
 
 type class struct {
 	name          string

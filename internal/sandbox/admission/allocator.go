@@ -60,6 +60,8 @@ func (a *allocator) allocateAddress(spec *corev1.ServiceSpec, owners map[string]
 		spec.ClusterIP = spec.ClusterIPs[0]
 	}
 	switch address, err := netip.ParseAddr(spec.ClusterIP); {
+	case len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] != spec.ClusterIP:
+		return field.ErrorList{field.Invalid(at, spec.ClusterIPs, "the first must be the clusterIP")}
 	case spec.ClusterIP == corev1.ClusterIPNone:
 	case spec.ClusterIP == "":
 		host := next(&a.hosts, firstHost, lastHost, func(host uint32) bool { return owners[hostAddress(host)] != "" })

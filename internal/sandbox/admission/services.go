@@ -39,6 +39,9 @@ func needsHealthCheck(spec *corev1.ServiceSpec) bool {
 
 // keepAllocated gives a Service that leaves them out the address and ports that it had.
 func keepAllocated(spec, old *corev1.ServiceSpec) {
+	if slices.Equal(spec.ClusterIPs, old.ClusterIPs) {
+		spec.ClusterIPs = nil // the client may know only clusterIP, from which they are made again
+	}
 	if spec.Type != corev1.ServiceTypeExternalName && len(spec.ClusterIPs) == 0 {
 		spec.ClusterIP = cmp.Or(spec.ClusterIP, old.ClusterIP)
 	}
