@@ -106,17 +106,12 @@ func (s *stage) conclude(exit bool) {
 		s.text("Without --exit the hub stays up, and the demo ends with commands to try on it.")
 		return
 	}
-	s.text("The hub stays up, and the files are yours to edit. In another terminal:", "")
-	for _, line := range shellSetup(s.dir, s.kubeconfig) {
-		s.text("  " + line)
-	}
-	s.text("")
-	width := 0
-	for _, next := range suggestions() {
-		width = max(width, len(next.command))
-	}
-	for _, next := range suggestions() {
-		s.text(fmt.Sprintf("  %-*s  # %s", width, next.command, next.purpose))
+	setup := append([]string{"The hub stays up. In another terminal:"}, shellSetup(s.dir, s.kubeconfig)...)
+	for _, block := range append([][]string{setup}, suggestions()...) {
+		s.text(block[0])
+		for _, command := range block[1:] {
+			s.text(indent + s.style(cyan, command))
+		}
 	}
 	s.text("", "Ctrl-C stops the demo and removes its folder. For a hub that lasts: atoll up --data-dir DIR --sandbox 3")
 }

@@ -15,6 +15,9 @@ const (
 	readingTime = 3 * time.Second
 )
 
+// Codes of a terminal's styles.
+const bold, cyan = "1", "36"
+
 // page is where the story is printed.
 type page struct {
 	out           io.Writer
@@ -23,10 +26,10 @@ type page struct {
 
 func (p page) text(lines ...string) { fmt.Fprintln(p.out, strings.Join(lines, "\n")) }
 
-func (p page) title(line string) { p.text(p.style("1", line)) }
+func (p page) title(line string) { p.text(p.style(bold, line)) }
 
 // prompt heads a block of output.
-func (p page) prompt(line string) { p.text("", indent+p.style("36", line)) }
+func (p page) prompt(line string) { p.text("", indent+p.style(cyan, line)) }
 
 func (p page) style(code, text string) string {
 	if !p.styled {

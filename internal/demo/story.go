@@ -32,18 +32,15 @@ func story() []step {
 	}
 }
 
-// suggestion is a command to try once the story is over. Each works if those before it were run.
-type suggestion struct{ command, purpose string }
-
-func suggestions() []suggestion {
-	return []suggestion{
-		{"atoll status", "a batch worker now waits for room"},
-		{"atoll sandbox add-node cluster-01", "give it some"},
-		{"atoll pressure --cluster cluster-01", "who would be evicted first?"},
-		{"atoll sandbox disconnect cluster-02", "an outage"},
-		{"atoll apply -f canary.yaml", "a change that has to wait"},
-		{"atoll sandbox reconnect cluster-02", "the cluster catches up"},
-		{"atoll apply -f differences.yaml --wait", "after you have edited that file"},
-		{"kubectl --context cluster-03 get pods -A", "if you have kubectl; Helm works too"},
+// suggestions are shown once the story is over: each is a purpose, and then its commands. These carry
+// no comments, which zsh would take for arguments.
+func suggestions() [][]string {
+	return [][]string{
+		{"The preempted worker waits for room. Give it some:", "atoll status batch", "atoll sandbox add-node cluster-01"},
+		{"See who would be evicted if a node ran out of memory:", "atoll pressure --cluster cluster-01 --node node-2"},
+		{"Cut a cluster off, change it meanwhile, and let it catch up:",
+			"atoll sandbox disconnect cluster-02", "atoll apply -f canary.yaml", "atoll sandbox reconnect cluster-02", "atoll status shop --wait"},
+		{"Edit differences.yaml, and apply it again:", "atoll apply -f differences.yaml --wait"},
+		{"Use kubectl or Helm on a member, if you have them:", "kubectl --context cluster-03 get pods -A"},
 	}
 }
