@@ -44,7 +44,7 @@ func runControllers(ctx context.Context, config *rest.Config, options Options) e
 	for {
 		err := hub.Run(ctx, config, controllers)
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // being told to stop is no failure
 		}
 		options.Log.Error(err, "the controllers stopped, and will start again")
 		select {

@@ -82,10 +82,10 @@ func TestAHubsLife(t *testing.T) {
 func TestASignalDuringTheStartStopsItCleanly(t *testing.T) {
 	t.Parallel()
 	dir := newDir(t)
-	for i, pause := range []time.Duration{0, 100, 400} {
+	for i, pause := range []int{0, 100, 400} {
 		h := launch(t, dir, upCommand(dir, "--sandbox", "1"))
 		awaitLock(t, h)
-		time.Sleep(pause * time.Millisecond) // any moment must do
+		time.Sleep(time.Duration(pause) * time.Millisecond) // any moment must do
 		must(t, h.Signal([]os.Signal{syscall.SIGINT, syscall.SIGTERM}[i%2]))
 		if status := h.status(t); status != 0 || strings.Contains(h.Log(), "rror") {
 			t.Errorf("after %d ms: status %d", pause, status)
