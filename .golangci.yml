@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 20m
+  timeout: 45m # with a cold cache it analyses etcd and the API server library too
   tests: true
 
 linters:

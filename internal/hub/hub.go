@@ -65,7 +65,7 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		addManifests(mgr, parsed),
 		addManifestSweeper(mgr),
 		addCharts(mgr),
-		push.Add(mgr),
+		push.Add(mgr, options.Log),
 		mgr.Add(manager.RunnableFunc(func(context.Context) error {
 			options.Log.Info("the hub is running", "server", hub.Host)
 			return nil
@@ -97,16 +97,13 @@ func newManager(hub *rest.Config, options Options) (manager.Manager, error) {
 	}
 	mgr, err := manager.New(hub, manager.Options{
 		Scheme: scheme.Hub(),
-		Logger: options.Log,
+		Logger: options.Log.V(1), // errors still show, and two dozen lines of start-up do not
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: payloads}},
 		},
-		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
-		Controller: config.Controller{
-			SkipNameValidation: ptr.To(true),     // a process may run one hub after another
-			Logger:             options.Log.V(1), // errors still show, and two dozen lines of start-up do not
-		},
+		Client:                              client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
+		Controller:                          config.Controller{SkipNameValidation: ptr.To(true)}, // a process may run one hub after another
 		LeaderElection:                      options.LeaderElectionNamespace != "",
 		LeaderElectionNamespace:             options.LeaderElectionNamespace,
 		LeaderElectionID:                    leaseName,

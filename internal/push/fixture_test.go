@@ -76,7 +76,7 @@ func (f *fixture) start(pace timing) (stop func()) {
 	config.UserAgent = "atoll"
 	mgr, err := manager.New(config, manager.Options{Scheme: scheme.Hub(), Metrics: metrics.Options{BindAddress: "0"}})
 	f.must(err)
-	f.must(add(mgr, pace))
+	f.must(add(mgr, mgr.GetLogger(), pace))
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- mgr.Start(ctx) }()

@@ -45,11 +45,11 @@ type timing struct {
 }
 
 // Add makes the manager's leader deliver to members. The manager's cache must hold Descriptions and ManagedClusters.
-func Add(mgr manager.Manager) error {
-	return add(mgr, timing{interval: 5 * time.Second, retry: time.Second, timeout: 5 * time.Second, renewRetry: time.Minute})
+func Add(mgr manager.Manager, log logr.Logger) error {
+	return add(mgr, log, timing{interval: 5 * time.Second, retry: time.Second, timeout: 5 * time.Second, renewRetry: time.Minute})
 }
 
-func add(mgr manager.Manager, pace timing) error {
+func add(mgr manager.Manager, log logr.Logger, pace timing) error {
 	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func add(mgr manager.Manager, pace timing) error {
 		informers:   mgr.GetCache(),
 		credentials: credentials,
 		recorder:    mgr.GetEventRecorder("atoll-push"),
-		log:         mgr.GetLogger().WithName("push"),
+		log:         log.WithName("push"),
 		timing:      pace,
 		changed:     newSignal(),
 		links:       map[string]*link{},

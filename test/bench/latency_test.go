@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 //   - hub: one write of the Manifest, as kubectl or a GitOps tool would make it
 //   - cli: 'atoll apply', from the start of its process
 //
-// Run it with: go test ./test/bench -run '^$' -bench ChangeLatency -benchtime 30x
+// Run it with: ATOLL_TEST_FLEET=real go test ./test/bench -run '^$' -bench ChangeLatency -benchtime 30x
 func BenchmarkChangeLatency(b *testing.B) {
 	f := rig.Shared(b)
 	const namespace = "latency"

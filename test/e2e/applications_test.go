@@ -53,6 +53,9 @@ func TestRealApplications(t *testing.T) {
 	for _, r := range all {
 		r.await(r.folder)
 		r.each(func(live object, rendered map[string]any) {
+			if live.kind == "Job" && live.cluster.Simulated {
+				return // there they finish, and then expire
+			}
 			got, err := live.get()
 			must(t, err)
 			if live.kind == "ConfigMap" && fmt.Sprint(got.Object["data"]) != fmt.Sprint(rendered["data"]) {
@@ -83,7 +86,10 @@ func TestRealApplications(t *testing.T) {
 	podinfo.in(podinfo.one, "Deployment/podinfo").patch("spec: {replicas: 4}")
 	podinfo.sub("podinfo").gets(stateOf(podinfo.one, "readyReplicas"), "4")
 	expired := ingress.in(ingress.one, "Job/ingress-nginx-admission-create")
-	expired.delete()
+	if !ingress.one.Simulated {
+		expired.delete()
+	}
+	expired.goes()
 	ingress.barrier()
 	ingress.await(ingress.folder)
 

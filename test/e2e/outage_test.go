@@ -19,8 +19,8 @@ func TestMemberThatWasDownCatchesUp(t *testing.T) {
 	web := a.in(a.three, "Deployment/web")
 	survived := web.remember()
 
-	a.three.Stop()
-	defer a.three.Start()
+	a.three.Stop(t)
+	defer a.three.Start(t)
 	a.apply(deployment("web", 5), a.subscription("app", a.feeds("Deployment/web")))
 	a.sub("doomed").delete()
 	a.in(a.one, "Deployment/web").gets(replicas, "5")
@@ -32,7 +32,7 @@ func TestMemberThatWasDownCatchesUp(t *testing.T) {
 	a.sub("app").gets("{.status.desiredReleases} {.status.completedReleases}", "3 2")
 	a.sub("doomed").says(`{.status.conditions[?(@.type=="Ready")].message}`, a.three.Name, "atoll leave")
 
-	a.three.Start()
+	a.three.Start(t)
 	a.AwaitMember(t, a.three, true)
 	a.await("app")
 	a.sub("doomed").goes()

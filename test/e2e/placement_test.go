@@ -118,15 +118,15 @@ func TestLargeRemovalWaitsForPromote(t *testing.T) {
 func TestHubAsItsOwnMemberKeepsTheTemplates(t *testing.T) {
 	joinHubToItself(t)
 	a := newApp(t)
-	feeds := a.feeds("Namespace", "Deployment/web")
-	a.deliver(namespace(a.ns), deployment("web", 2), a.subscription("app", feeds, to(a.Hub, a.two)))
-	a.in(a.Hub, "Deployment/web").has(replicas, "2")
-	survived := a.in(a.two, "Deployment/web").remember()
+	feeds := a.feeds("Namespace", "ConfigMap/settings") // the embedded hub serves no workloads
+	a.deliver(namespace(a.ns), configMap("settings", "{mode: first}"), a.subscription("app", feeds, to(a.Hub, a.two)))
+	a.in(a.Hub, "ConfigMap/settings").has("{.data.mode}", "first")
+	survived := a.in(a.two, "ConfigMap/settings").remember()
 
 	a.deliver(a.subscription("app", feeds, to(a.two)))
-	a.in(a.Hub, "Deployment/web").goes()
+	a.in(a.Hub, "ConfigMap/settings").goes()
 	a.at(a.Hub, "", "Namespace/"+a.ns).exists()
-	a.atoll("scale", "deployment", "web", "--replicas", "4")
-	a.in(a.two, "Deployment/web").gets(replicas, "4")
+	a.atoll("patch", "configmap", "settings", "--type", "merge", "-p", `{"data":{"mode":"second"}}`)
+	a.in(a.two, "ConfigMap/settings").gets("{.data.mode}", "second")
 	survived()
 }

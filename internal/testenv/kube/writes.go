@@ -44,7 +44,13 @@ func (s *APIServer) auditLog() string { return filepath.Join(s.dir, "audit.log")
 // Writes returns every write request that the server has answered, oldest first, apart from its own.
 func (s *APIServer) Writes(tb testing.TB) []Write {
 	tb.Helper()
-	log, err := os.ReadFile(s.auditLog())
+	return ReadWrites(tb, s.auditLog())
+}
+
+// ReadWrites reads an audit log of write requests.
+func ReadWrites(tb testing.TB, auditLog string) []Write {
+	tb.Helper()
+	log, err := os.ReadFile(auditLog)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -60,7 +66,7 @@ func (s *APIServer) Writes(tb testing.TB) []Write {
 			ResponseStatus              struct{ Code int }
 		}
 		if err := json.Unmarshal(line, &event); err != nil {
-			tb.Fatalf("read the audit log of %s: %v", s.Name, err)
+			tb.Fatalf("read %s: %v", auditLog, err)
 		}
 		object := event.ObjectRef
 		writes = append(writes, Write{
@@ -72,8 +78,13 @@ func (s *APIServer) Writes(tb testing.TB) []Write {
 	return writes
 }
 
-// AtollWrites returns the Writes whose user agent starts with "atoll".
+// AtollWrites returns the Writes that Atoll sent.
 func (s *APIServer) AtollWrites(tb testing.TB) []Write {
 	tb.Helper()
-	return slices.DeleteFunc(s.Writes(tb), func(w Write) bool { return !strings.HasPrefix(w.UserAgent, "atoll") })
+	return ByAtoll(s.Writes(tb))
+}
+
+// ByAtoll keeps the writes whose user agent starts with "atoll".
+func ByAtoll(writes []Write) []Write {
+	return slices.DeleteFunc(writes, func(w Write) bool { return !strings.HasPrefix(w.UserAgent, "atoll") })
 }

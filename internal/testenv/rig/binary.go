@@ -43,7 +43,7 @@ func build(root, output string) error {
 			return err
 		}
 	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", output, "./cmd/atoll")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", output, "./cmd/atoll")
 	cmd.Dir = root
 	if messages, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build atoll: %w\n%s", err, messages)

@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -24,8 +25,8 @@ import (
 
 // Server is what tests may do to a cluster from outside its API.
 type Server interface {
-	Stop()
-	Start()
+	Stop(testing.TB)
+	Start(testing.TB)
 	// AtollWrites returns every write request that Atoll has sent, oldest first.
 	AtollWrites(testing.TB) []kube.Write
 	// FinalizeNamespaces makes deleted Namespaces and their content go, at least until the test ends.
@@ -42,6 +43,8 @@ type Cluster struct {
 	Client     client.WithWatch
 	// Namespace and Region are what a member joins with.
 	Namespace, Region string
+	// Simulated is set when it is served by 'atoll up': a hub with no workloads, or a member whose controllers run.
+	Simulated bool
 }
 
 func newCluster(tb testing.TB, server Server, name, kubeconfig string, config *rest.Config) *Cluster {
@@ -61,6 +64,8 @@ type Fleet struct {
 	Members []*Cluster
 	// Controllers is the running 'atoll hub'.
 	Controllers *testenv.Process
+	// up is the running 'atoll up', if the hub is embedded.
+	up *testenv.Process
 }
 
 var (
@@ -83,6 +88,9 @@ func Main(m *testing.M) int {
 	code := kube.Main(m)
 	if shared.fleet != nil {
 		shared.fleet.KillHub()
+		if shared.fleet.up != nil {
+			shared.fleet.up.Kill()
+		}
 	}
 	if err := os.RemoveAll(workDir); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -100,8 +108,7 @@ func Shared(tb testing.TB) *Fleet {
 	}
 	if shared.fleet == nil {
 		f := &Fleet{}
-		f.Hub, f.Members = realClusters(tb, "cluster-01", "cluster-02", "cluster-03")
-		shared.fleet, shared.broken = f, true
+		f.startClusters(tb)
 		f.Atoll(tb, "install", "--crds-only")
 		f.StartHub(tb)
 		for i, region := range []string{"eu", "us", "us"} {
@@ -116,6 +123,29 @@ func Shared(tb testing.TB) *Fleet {
 		}
 	})
 	return shared.fleet
+}
+
+// startClusters starts what $ATOLL_TEST_FLEET asks for.
+func (f *Fleet) startClusters(tb testing.TB) {
+	tb.Helper()
+	members := []string{"cluster-01", "cluster-02", "cluster-03"}
+	kind := cmp.Or(os.Getenv("ATOLL_TEST_FLEET"), "sandbox")
+	if kind != "sandbox" {
+		testenv.Program(tb, "kube-apiserver") // skips before the fleet counts as broken
+	}
+	shared.fleet, shared.broken = f, true
+	switch kind {
+	case "sandbox":
+		f.Hub, f.Members = f.embeddedClusters(tb, members...)
+	case "mixed":
+		f.Hub, _ = f.embeddedClusters(tb)
+		f.Members = realClusters(tb, members...)
+	case "real":
+		clusters := realClusters(tb, append([]string{"hub"}, members...)...)
+		f.Hub, f.Members = clusters[0], clusters[1:]
+	default:
+		tb.Fatalf("ATOLL_TEST_FLEET is %q; use sandbox (the embedded hub and simulated members), mixed (real members) or real", kind)
+	}
 }
 
 // Command prepares a run of atoll against the hub.

@@ -24,23 +24,26 @@ const NoSuchNode = "example.com/no-such-node"
 // realServer is a kube-apiserver.
 type realServer struct{ *kube.APIServer }
 
+func (s realServer) Stop(testing.TB)  { s.APIServer.Stop() }
+func (s realServer) Start(testing.TB) { s.APIServer.Start() }
+
 func (s realServer) FinalizeNamespaces(tb testing.TB) {
 	tb.Helper()
 	kube.StartControllerManager(tb, s.APIServer, "namespace-controller")
 }
 
-// realClusters starts one kube-apiserver for the hub and one for each member. No pod runs: health is simulated.
-func realClusters(tb testing.TB, members ...string) (*Cluster, []*Cluster) {
+// realClusters starts one kube-apiserver for each name. No pod runs: health is simulated.
+func realClusters(tb testing.TB, names ...string) []*Cluster {
 	tb.Helper()
 	var clusters []*Cluster
-	for _, server := range kube.Servers(tb, append([]string{"hub"}, members...)...) {
+	for _, server := range kube.Servers(tb, names...) {
 		cluster := newCluster(tb, realServer{server}, server.Name, server.Kubeconfig, server.Config)
 		for _, list := range []client.ObjectList{&appsv1.DeploymentList{}, &appsv1.DaemonSetList{}, &batchv1.JobList{}, &corev1.ServiceList{}} {
 			go keepHealthy(cluster.Client, list)
 		}
 		clusters = append(clusters, cluster)
 	}
-	return clusters[0], clusters[1:]
+	return clusters
 }
 
 // FromCache starts a watch from whatever the server has cached. Left to wait for the newest version, a watch of a
