@@ -8,25 +8,10 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/hub"
-	"github.com/atoll-fleet/atoll/internal/store"
 )
 
 // restartPause lets the controllers' last requests end before others begin.
 const restartPause = 5 * time.Second
-
-// install creates or upgrades Atoll's kinds.
-func install(ctx context.Context, config *rest.Config) error {
-	objects, err := store.Installation()
-	if err != nil {
-		return err
-	}
-	client, err := store.Connect(config)
-	if err != nil {
-		return err
-	}
-	_, err = store.Install(ctx, client, objects)
-	return err
-}
 
 // runControllers starts them again when they lose the Lease, as after a sleep or an outage of etcd.
 // 'atoll hub' exits then, but here that would take the API server down too.

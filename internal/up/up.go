@@ -104,7 +104,7 @@ func (h *Hub) start(ctx context.Context) error {
 		if err := h.server.await(starting, h.startServer); err != nil {
 			return err
 		}
-		return install(starting, h.loopback)
+		return install(starting, h.loopback, h.options.Etcd == nil)
 	})
 	if err := starts.Wait(); err != nil {
 		return err
