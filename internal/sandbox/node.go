@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/pods/qos"
 	"github.com/atoll-fleet/atoll/internal/sandbox/control"
 	"github.com/atoll-fleet/atoll/internal/sandbox/nodes"
-	"github.com/atoll-fleet/atoll/internal/sandbox/sim"
 )
 
 const (
@@ -45,7 +45,7 @@ func CheckNode(node control.Node) error {
 		problems = append(problems, errors.New("a node's memory must be a size such as 512Mi or 32Gi"))
 	}
 	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
-		if key == sim.SimulatedLabel {
+		if key == clustersapi.LabelSimulated {
 			problems = append(problems, fmt.Errorf("label %s is set by Atoll; leave it out", key))
 		} else if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(node.Labels[key])...); len(faults) > 0 {
 			problems = append(problems, fmt.Errorf("label %.400q: %s", key+"="+node.Labels[key], faults[0]))

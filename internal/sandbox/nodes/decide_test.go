@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/pods"
 	"github.com/atoll-fleet/atoll/internal/pods/admit"
 	"github.com/atoll-fleet/atoll/internal/sandbox/sim"
@@ -382,7 +383,7 @@ func TestNodeSizes(t *testing.T) {
 		if got := fmt.Sprintf("%s %s of %s", s.Allocatable.Cpu(), s.Allocatable.Memory(), s.Capacity.Memory()); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
-		if nodeCondition(c.node, corev1.NodeReady).Status != corev1.ConditionTrue || c.node.Labels[sim.SimulatedLabel] != "true" {
+		if nodeCondition(c.node, corev1.NodeReady).Status != corev1.ConditionTrue || c.node.Labels[clustersapi.LabelSimulated] != "true" {
 			t.Errorf("not Ready and simulated: %v", c.node)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/pods/qos"
-	"github.com/atoll-fleet/atoll/internal/sandbox/sim"
 )
 
 // Size is what a node has for pods. A zero amount stands for the default: 4 cores and 8Gi.
@@ -38,7 +38,7 @@ func adopted(given *corev1.Node, now metav1.Time) *corev1.Node {
 		node.Labels[corev1.LabelHostname] = node.Name
 	}
 	maps.Copy(node.Labels, given.Labels)
-	node.Labels[sim.SimulatedLabel] = "true"
+	node.Labels[clustersapi.LabelSimulated] = "true"
 
 	status := &node.Status
 	fillSize(status)

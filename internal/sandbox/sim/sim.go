@@ -29,9 +29,6 @@ const (
 // RecoverAfter, on a node, says how long it reports memory pressure after its last eviction.
 const RecoverAfter = Prefix + "recover-after"
 
-// SimulatedLabel is "true" on every simulated node.
-const SimulatedLabel = Prefix + "simulated"
-
 // NeverReadyTag is the image tag of a container that never becomes ready.
 const NeverReadyTag = "never-ready"
 
