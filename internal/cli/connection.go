@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,10 @@ func (c *connection) restConfig() (*rest.Config, error) {
 	rules.ExplicitPath = c.kubeconfig
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
+		if files := cmp.Or(c.kubeconfig, os.Getenv(clientcmd.RecommendedConfigPathEnvVar)); files != "" {
+			return nil, fmt.Errorf("no cluster is configured: %s is missing, or has no current context; "+
+				"check --kubeconfig or KUBECONFIG, pass --context, or start the 'atoll up' that writes the file", files)
+		}
 		return nil, errors.New("no cluster is configured; pass --kubeconfig or set KUBECONFIG")
 	}
 	if err != nil {

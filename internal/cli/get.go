@@ -8,9 +8,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/kindname"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -62,6 +64,8 @@ type getter struct {
 	stored *change.Hub
 	// missing has an error for each name that was not found.
 	missing []error
+	// simulated names the simulated clusters that were shown.
+	simulated []string
 }
 
 func (g *getter) run(ctx context.Context, queries []store.Query) (err error) {
@@ -75,7 +79,16 @@ func (g *getter) run(ctx context.Context, queries []store.Query) (err error) {
 	} else {
 		err = g.printTables(ctx, queries)
 	}
+	slices.Sort(g.simulated)
+	g.noteSimulatedNames(slices.Compact(g.simulated)...)
 	return errors.Join(append(g.missing, err)...)
+}
+
+// shows takes note of an object of Atoll's own kinds that is printed.
+func (g *getter) shows(kind string, object metav1.Object) {
+	if kind == "ManagedCluster" && object.GetLabels()[clustersapi.LabelSimulated] == "true" {
+		g.simulated = append(g.simulated, object.GetName())
+	}
 }
 
 // foundNothing is a failure only where a name or an unknown kind was given, as in kubectl.
@@ -104,6 +117,9 @@ func (g *getter) printWhole(ctx context.Context, queries []store.Query) error {
 		}
 		for _, f := range found {
 			object := f.Object
+			if object != nil {
+				g.shows(f.Ref.Kind, object)
+			}
 			switch {
 			case g.output.format == formatName:
 				fmt.Fprintln(g.out, printable(kindname.Qualified(f.Ref.Group, f.Ref.Kind)+"/"+f.Ref.Name))

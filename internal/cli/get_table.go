@@ -135,6 +135,7 @@ func (g *getter) listOwn(ctx context.Context, q store.Query, into *listing) erro
 		if err := json.Unmarshal(row.Object.Raw, &object); err != nil {
 			return err
 		}
+		g.shows(resource.Kind, &object)
 		cells := make([]any, len(shown))
 		for i, column := range shown {
 			if cells[i] = ""; column < len(row.Cells) && row.Cells[column] != nil {

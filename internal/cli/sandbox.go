@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/atoll-fleet/atoll/internal/sandbox"
 	"github.com/atoll-fleet/atoll/internal/sandbox/control"
+	"github.com/atoll-fleet/atoll/internal/spelling"
 )
 
 func newSandboxCommand(a *app) *cobra.Command {
@@ -22,6 +24,16 @@ These commands need only the hub's kubeconfig. They return once the change has t
 	cmd.Example = `  atoll sandbox
   atoll sandbox add-node cluster-01 --name big --cpu 16 --memory 64Gi --label disk=ssd
   atoll sandbox disconnect cluster-02`
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		var names []string
+		for _, sub := range cmd.Commands() {
+			names = append(names, sub.Name())
+		}
+		return usagef("unknown command %q for %q; %s", args[0], cmd.CommandPath(), spelling.Advice(args[0], names, "use one of "+strings.Join(names, ", ")))
+	}
 	cmd.AddCommand(
 		newSandboxListCommand(a),
 		newAddNodeCommand(a),

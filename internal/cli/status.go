@@ -47,7 +47,7 @@ With --wait it fails as soon as a Subscription cannot become Ready by itself, or
 				return err
 			}
 			a.warnIfHubStopped(ctx, hub)
-			waitErr := wait.run(ctx, a, hub, refs...)
+			waitErr := wait.await(ctx, a, hub, refs...)
 			if ctx.Err() != nil {
 				return waitErr
 			}

@@ -14,6 +14,9 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 )
 
+// noteTimeout keeps a hub that does not answer from holding a command long past its --timeout.
+const noteTimeout = 5 * time.Second
+
 // waitFlags are --wait and --timeout.
 type waitFlags struct {
 	enabled bool
@@ -27,8 +30,22 @@ func (w *waitFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&w.timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
 }
 
-// run shows progress until all the Subscriptions are Ready or gone, one of them stalls, or the time is up.
+// run waits, and then says which of the clusters were simulated.
 func (w *waitFlags) run(ctx context.Context, a *app, hub client.Reader, subs ...appsapi.SubscriptionRef) error {
+	if !w.enabled {
+		return nil
+	}
+	waitErr := w.await(ctx, a, hub, subs...)
+	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+	defer cancel()
+	if standings, err := readStandings(ctx, hub, subs); err == nil {
+		a.noteSimulatedIn(ctx, hub, standings)
+	}
+	return waitErr
+}
+
+// await shows progress until all the Subscriptions are Ready or gone, one of them stalls, or the time is up.
+func (w *waitFlags) await(ctx context.Context, a *app, hub client.Reader, subs ...appsapi.SubscriptionRef) error {
 	if !w.enabled {
 		return nil
 	}

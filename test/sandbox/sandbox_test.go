@@ -11,6 +11,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	extensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	extensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,6 +28,7 @@ func TestSandbox(t *testing.T) {
 	h := newHub(t)
 	h.start(t, 2)
 	t.Run("every output says simulated", h.testSaysSimulated)
+	t.Run("new kinds take objects without delay", h.testKindsAreSettled)
 	t.Run("add-node", h.testAddNode)
 	t.Run("disconnect", h.testDisconnect)
 	t.Run("mistakes", h.testMistakes)
@@ -40,10 +44,14 @@ func (h *hub) testSaysSimulated(t *testing.T) {
 	join := h.atoll("join cluster-02 --member-context cluster-02")
 	join.Args = append(join.Args, "--member-kubeconfig", h.kubeconfig)
 	contains(t, join.Run(t).Stderr, "cluster-02 is simulated")
-	h.atoll("apply -f examples/app --wait").Run(t)
+	for _, args := range []string{"apply -f examples/app --wait", "status --wait", "get mcls -A"} {
+		if stderr := h.atoll(args).Run(t).Stderr; strings.Count(stderr, "cluster-01 and cluster-02 are simulated") != 1 {
+			t.Errorf("atoll %s should say once that both clusters are simulated:\n%s", args, stderr)
+		}
+	}
 
 	for _, args := range []string{
-		"clusters", "status", "render --strict --cluster cluster-02", "explain deploy/web -n shop --cluster cluster-02",
+		"clusters", "get mcls -A", "status", "render --strict --cluster cluster-02", "explain deploy/web -n shop --cluster cluster-02",
 		"plan -f examples/app/web.yaml --cluster cluster-02", "pressure --cluster cluster-02", "pressure --context cluster-02", "snapshot --cluster cluster-02",
 	} {
 		result := h.atoll(args + " -o json").Run(t)
@@ -58,6 +66,22 @@ func (h *hub) testSaysSimulated(t *testing.T) {
 		t.Errorf("the members' warning is in the status of a delivery:\n%s", status)
 	}
 	h.atoll("delete -f examples/app").Run(t)
+}
+
+// The API server's library delays creates until a kind has been established for two seconds.
+func (h *hub) testKindsAreSettled(t *testing.T) {
+	extensions, err := extensionsclient.NewForConfig(h.config(t, "hub"))
+	must(t, err)
+	crds, err := extensions.CustomResourceDefinitions().List(t.Context(), metav1.ListOptions{})
+	if err != nil || len(crds.Items) == 0 {
+		t.Fatalf("got no definitions: %v", err)
+	}
+	for _, crd := range crds.Items {
+		established := apihelpers.FindCRDCondition(&crd, extensionsv1.Established)
+		if established == nil || crd.CreationTimestamp.Sub(established.LastTransitionTime.Time) < 2*time.Second {
+			t.Errorf("%s was created at %s, with %+v", crd.Name, crd.CreationTimestamp, established)
+		}
+	}
 }
 
 func podSpec(cores string) corev1.PodSpec {
@@ -139,6 +163,7 @@ func (h *hub) testMistakes(t *testing.T) {
 	h.refuses(t, "sandbox reconnect clutser-01", 1, `no cluster "clutser-01"; did you mean`)
 	h.refuses(t, "sandbox --context cluster-01", 1, "runs no sandbox")
 	h.refuses(t, "sandbox unplug cluster-01", 2, "unplug")
+	h.refuses(t, "sandbox disconect cluster-01", 2, `did you mean "disconnect"`)
 	h.refuses(t, "sandbox add-node cluster-01 --name Big_One", 2, "node name")
 	h.refuses(t, "sandbox add-node cluster-01 --cpu 0", 2, "CPU must be")
 	h.refuses(t, "sandbox add-node cluster-01 --cpu many", 2, "number of cores")
@@ -151,6 +176,8 @@ func (h *hub) testMistakes(t *testing.T) {
 	if must(t, c.List(t.Context(), left, client.HasLabels{"sandbox.clusternet.io/request"})); len(left.Items) > 0 {
 		t.Errorf("requests were left on the hub: %v", left.Items)
 	}
+	stopped := newHub(t)
+	stopped.refuses(t, "status", 1, stopped.kubeconfig+" is missing")
 	tooMany := newHub(t)
 	if result := tooMany.command(21).Try(t); result.Code == 0 || !strings.Contains(result.Stderr, "0 to 20") {
 		t.Errorf("21 members should be refused: %+v", result)
