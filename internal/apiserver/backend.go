@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -33,16 +34,16 @@ type backend struct {
 	}
 }
 
-func openBackend(ctx context.Context, config storagebackend.TransportConfig, prefix string) (*backend, error) {
-	client, err := dialEtcd(config)
+func openBackend(ctx context.Context, config Config) (*backend, error) {
+	client, err := dialEtcd(config.Storage)
 	if err != nil {
 		return nil, fmt.Errorf("connect to etcd: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
-	if _, err := client.Get(ctx, path.Join(prefix, "health")); err != nil {
+	if _, err := client.Get(ctx, path.Join(config.Prefix, "health")); err != nil {
 		_ = client.Close() // the first error says more
-		return nil, fmt.Errorf("reach etcd at %s: %w", strings.Join(config.ServerList, ", "), err)
+		return nil, fmt.Errorf("reach etcd at %s: %w", strings.Join(config.Storage.ServerList, ", "), err)
 	}
 	// Until this check is done, watch caches refuse streaming lists. With an old etcd they always do, and clients fall back.
 	checker := feature.DefaultFeatureSupportChecker
@@ -51,8 +52,8 @@ func openBackend(ctx context.Context, config storagebackend.TransportConfig, pre
 		return checker.Supports(storage.RequestWatchProgress), nil
 	})
 	// Every server runs a compactor. They take turns through a key in etcd, so history is kept for at least one interval.
-	compactor := etcd3.NewCompactor(client, storagebackend.DefaultCompactInterval, clock.RealClock{}, nil)
-	return &backend{client: client, prefix: prefix, compactor: compactor}, nil
+	compactor := etcd3.NewCompactor(client, cmp.Or(config.compactEvery, storagebackend.DefaultCompactInterval), clock.RealClock{}, nil)
+	return &backend{client: client, prefix: config.Prefix, compactor: compactor}, nil
 }
 
 func dialEtcd(config storagebackend.TransportConfig) (*clientv3.Client, error) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
@@ -36,6 +37,9 @@ type Config struct {
 	Warning string
 	// AuditLog, if set, is a file to which every write request is appended as a Kubernetes audit event.
 	AuditLog string
+
+	// compactEvery is for tests, which cannot wait for the default.
+	compactEvery time.Duration
 }
 
 // Env is what the parts of a server may use while it is being built. Requests are answered only

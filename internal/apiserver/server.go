@@ -96,7 +96,7 @@ func (s *Server) close() {
 
 // build puts the server together, but answers no request yet.
 func (s *Server) build(ctx context.Context) error {
-	backend, err := openBackend(ctx, s.config.Storage, s.config.Prefix)
+	backend, err := openBackend(ctx, s.config)
 	if err != nil {
 		return err
 	}
