@@ -10,14 +10,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
+
+	"github.com/atoll-fleet/atoll/internal/workloop"
 )
 
 // Loop calls one function for one key at a time. Only that function may call the methods that write.
@@ -30,7 +30,7 @@ type Loop struct {
 	factory     informers.SharedInformerFactory
 	pods, nodes cache.SharedIndexInformer
 	watches     []watch
-	queue       workqueue.TypedRateLimitingInterface[string]
+	queue       workloop.Queue[string]
 	changed     chan struct{}
 	unseen      []write
 }
@@ -59,9 +59,8 @@ func (l *Loop) Watch(informer cache.SharedIndexInformer, keyOf func(object any) 
 
 // Run starts the informers, and makes passes until ctx ends.
 func (l *Loop) Run(ctx context.Context, pass Pass) error {
-	l.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, time.Minute))
+	l.queue = workloop.New[string](ctx)
 	defer l.queue.ShutDown()
-	defer context.AfterFunc(ctx, l.queue.ShutDown)()
 
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	defer broadcaster.Shutdown()
@@ -87,8 +86,7 @@ func (l *Loop) Run(ctx context.Context, pass Pass) error {
 	}
 	l.factory.Start(ctx.Done())
 	if cache.WaitForCacheSync(ctx.Done(), synced...) {
-		for l.step(ctx, pass) {
-		}
+		l.queue.Run(ctx, 1, func(ctx context.Context, key string) error { return l.step(ctx, key, pass) })
 	}
 	return nil
 }
@@ -106,29 +104,15 @@ func (l *Loop) notice(w watch, object any) {
 	}
 }
 
-func (l *Loop) step(ctx context.Context, pass Pass) bool {
-	key, over := l.queue.Get()
-	if over || ctx.Err() != nil {
-		return false
+func (l *Loop) step(ctx context.Context, key string, pass Pass) error {
+	if err := l.Settle(ctx); err != nil {
+		return err
 	}
-	defer l.queue.Done(key)
-	var next time.Time
-	err := l.Settle(ctx)
-	if err == nil {
-		next, err = pass(ctx, key)
-	}
+	next, err := pass(ctx, key)
 	if !next.IsZero() {
 		l.queue.AddAfter(key, time.Until(next))
 	}
-	if err == nil {
-		l.queue.Forget(key)
-		return true
-	}
-	if ctx.Err() == nil && !Outdated(err) {
-		utilruntime.HandleErrorWithContext(ctx, err, "A simulated controller will try again", "controller", l.name)
-	}
-	l.queue.AddRateLimited(key)
-	return true
+	return err
 }
 
 // Outdated tells whether a write failed only because its object has changed or gone since it was read.
