@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/atoll-fleet/atoll/internal/apiserver/auth"
 	"github.com/atoll-fleet/atoll/internal/etcd"
 	"github.com/atoll-fleet/atoll/internal/sandbox/control"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -104,6 +105,9 @@ func (s *Sandbox) start(ctx context.Context) error {
 		delete(records, name)
 	}
 	s.stopped = slices.Sorted(maps.Keys(records))
+	if err := s.revokeStopped(ctx); err != nil {
+		return err
+	}
 	var starts errgroup.Group
 	for _, m := range s.members {
 		starts.Go(func() error {
@@ -115,6 +119,20 @@ func (s *Sandbox) start(ctx context.Context) error {
 		})
 	}
 	return starts.Wait()
+}
+
+// revokeStopped does for the members that do not start what the others do as they start.
+// An old kubeconfig would otherwise work again with a larger Count, or in another hub's sandbox.
+func (s *Sandbox) revokeStopped(ctx context.Context) error {
+	if !s.options.RevokeAdmin {
+		return nil
+	}
+	for _, name := range s.stopped {
+		if _, err := auth.Open(ctx, s.options.Store.Client(), s.options.Prefix+membersFolder+name, auth.Options{RevokeAdmin: true}); err != nil {
+			return fmt.Errorf("revoke the credentials of simulated cluster %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
 // labelsOf returns the labels with which the i-th member first joins.
