@@ -184,3 +184,23 @@ func TestAFirstStartThatWasKilledIsRepeated(t *testing.T) {
 		t.Error("the second start began afresh too")
 	}
 }
+
+func TestOneHubsPrefixIsNeverInsideAnothers(t *testing.T) {
+	t.Parallel()
+	kv, _ := open(t, t.TempDir())
+	claim := func(prefix string) error {
+		_, err := new(Dir).identify(t.Context(), kv, record{Format: Format, Etcd: &External{Prefix: prefix}, Unfinished: unfinishedUp})
+		return err
+	}
+	before := contents(t, kv)
+	for _, inside := range []string{"/atoll/staging", "/atoll/teams/shop"} {
+		wantError(t, claim(inside), inside+" lies inside /atoll,", "--etcd-prefix")
+	}
+	if diff := cmp.Diff(before, contents(t, kv)); diff != "" {
+		t.Errorf("the first hub's keys changed:\n%s", diff)
+	}
+	for _, beside := range []string{"/atoll", "/atoll-staging", "/teams/shop", "/teams/blog"} {
+		must(t, claim(beside))
+	}
+	wantError(t, claim("/teams"), "choose another --etcd-prefix")
+}

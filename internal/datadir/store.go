@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 
 	"github.com/google/uuid"
@@ -97,6 +98,9 @@ const markKey = "/format"
 // by a transaction, since several hubs may start at once.
 func (d *Dir) identify(ctx context.Context, kv clientv3.KV, r record) (string, error) {
 	if r.Unfinished != "" {
+		if err := checkOutermost(ctx, kv, r.prefix()); err != nil {
+			return "", err
+		}
 		mark := record{Format: Format, ID: uuid.NewString()}
 		_, err := kv.Txn(ctx).
 			If(clientv3.Compare(clientv3.CreateRevision(r.prefix()+"/"), "=", 0).WithPrefix()).
@@ -106,6 +110,20 @@ func (d *Dir) identify(ctx context.Context, kv clientv3.KV, r record) (string, e
 		}
 	}
 	return checkMark(ctx, kv, d.path, r)
+}
+
+// checkOutermost keeps a hub out of another's prefix, whose backups would carry off its private keys and Secrets.
+func checkOutermost(ctx context.Context, kv clientv3.KV, prefix string) error {
+	for outer := path.Dir(prefix); len(outer) > 1; outer = path.Dir(outer) {
+		found, err := kv.Get(ctx, outer+markKey, clientv3.WithCountOnly())
+		if err != nil {
+			return fmt.Errorf("read from etcd: %w", err)
+		}
+		if found.Count > 0 {
+			return fmt.Errorf("the prefix %s lies inside %s, which is another hub's; choose an --etcd-prefix beside it, such as %[2]s-2", prefix, outer)
+		}
+	}
+	return nil
 }
 
 func checkMark(ctx context.Context, kv clientv3.KV, dir string, r record) (id string, err error) {
