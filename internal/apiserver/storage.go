@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/cacher"
@@ -82,7 +81,7 @@ func (o storageOptions) open(
 		_ = client.Watcher.Close() // it reports only that its watches ended
 	})
 	if !o.cached {
-		return withBookmarks{direct}, closeDirect, nil
+		return uncached{direct}, closeDirect, nil
 	}
 
 	watchCache, err := cacher.NewCacherFromConfig(cacher.Config{
@@ -114,13 +113,4 @@ func (b *backend) resourceClient() *etcdkube.Client {
 	client.KV, client.Lease, client.Maintenance = b.client.KV, b.client.Lease, b.client.Maintenance
 	client.Watcher = clientv3.NewWatcher(b.client)
 	return client
-}
-
-// withBookmarks passes etcd's progress reports on as bookmarks. Without them the watcher of a quiet
-// resource falls behind compaction, and must list everything again.
-type withBookmarks struct{ storage.Interface }
-
-func (s withBookmarks) Watch(ctx context.Context, key string, options storage.ListOptions) (watch.Interface, error) {
-	options.ProgressNotify = options.Predicate.AllowWatchBookmarks
-	return s.Interface.Watch(ctx, key, options)
 }
