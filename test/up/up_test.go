@@ -124,12 +124,12 @@ func TestASeparateHubNeverActsAlongside(t *testing.T) {
 		_, err = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
 		must(t, err)
 		h.Kill()
-		h = start(t, dir, "-v", "1")
+		h = start(t, dir, "-v", "2")
 	}
 	holdForAnHour(own)
 	testenv.Eventually(t, func() error { return wantText(h.Log(), "the hub is running") })
 
-	apart := rig.Command{Args: []string{"hub"}, Kubeconfig: h.kubeconfig()}.Start(t)
+	apart := rig.Command{Args: []string{"hub", "-v", "1"}, Kubeconfig: h.kubeconfig()}.Start(t)
 	defer apart.Kill()
 	awaitTwoRenewals := func() {
 		var seen []time.Time
