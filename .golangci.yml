@@ -60,6 +60,9 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    misspell:
+      ignore-rules:
+        - creater # a field of the API server library
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -24,17 +24,16 @@ type podPart struct{ pods *registry.Store }
 func (podPart) Destroy() {}
 
 // change rewrites a pod as no client may, in one transaction.
-func (p podPart) change(ctx context.Context, name string, expected storage.Preconditions, dryRun bool, edit func(*corev1.Pod) error) (*corev1.Pod, error) {
+func (p podPart) change(ctx context.Context, name string, expected storage.Preconditions, dryRun bool, edit func(*corev1.Pod) error) error {
 	key, err := p.pods.KeyFunc(ctx, name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	changed := &corev1.Pod{}
 	update := storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) { return obj, edit(as[corev1.Pod](obj)) })
-	if err := p.pods.Storage.GuaranteedUpdate(ctx, key, changed, false, &expected, update, dryRun, nil); err != nil {
-		return nil, storageerrors.InterpretUpdateError(err, corev1.Resource("pods"), name)
+	if err := p.pods.Storage.GuaranteedUpdate(ctx, key, &corev1.Pod{}, false, &expected, update, dryRun, nil); err != nil {
+		return storageerrors.InterpretUpdateError(err, corev1.Resource("pods"), name)
 	}
-	return changed, nil
+	return nil
 }
 
 // accept checks a request that is posted to a pod.
@@ -80,7 +79,7 @@ func (b binder) Create(ctx context.Context, name string, obj runtime.Object, val
 	if binding.ResourceVersion != "" {
 		expected.ResourceVersion = &binding.ResourceVersion
 	}
-	_, err := b.change(ctx, name, expected, len(options.DryRun) > 0, func(pod *corev1.Pod) error {
+	err := b.change(ctx, name, expected, len(options.DryRun) > 0, func(pod *corev1.Pod) error {
 		if err := bind(pod, binding); err != nil {
 			return apierrors.NewConflict(corev1.Resource("pods/binding"), name, err)
 		}

@@ -65,7 +65,7 @@ func (e evictor) Create(ctx context.Context, name string, obj runtime.Object, va
 			return nil, err
 		}
 	}
-	_, err = e.change(ctx, name, storage.Preconditions{UID: &pod.UID}, len(deletion.DryRun) > 0, func(pod *corev1.Pod) error {
+	err = e.change(ctx, name, storage.Preconditions{UID: &pod.UID}, len(deletion.DryRun) > 0, func(pod *corev1.Pod) error {
 		if !holds(pod, corev1.DisruptionTarget) {
 			setCondition(pod, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "a client asked for the pod's eviction"})
 		}

@@ -77,7 +77,7 @@ func (l *Loop) Run(ctx context.Context, pass Pass) error {
 		})
 		if err != nil {
 			if ctx.Err() != nil {
-				return nil //nolint:nilerr // the informer has stopped because ctx has ended
+				return nil // the informer has stopped because ctx has ended
 			}
 			return fmt.Errorf("starting %s: %w", l.name, err)
 		}

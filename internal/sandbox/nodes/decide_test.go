@@ -217,10 +217,10 @@ func TestPodsThatEnd(t *testing.T) {
 func TestCrashLoopBacksOffWithOneWriteARound(t *testing.T) {
 	w := newWorld(t)
 	pod := w.add("leak", "memory:129Mi", "resources: {limits: {memory: 128Mi}}")
-	for round, seconds := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
+	for round, seconds := range []int{10, 20, 40, 80, 160, 300, 300} {
 		w.want(pod, fmt.Sprintf("Running app:CrashLoopBackOff(%d,OOMKilled)", round+1))
 		w.writes = 0
-		if w.wait(seconds * time.Second); w.writes != 1 {
+		if w.wait(time.Duration(seconds) * time.Second); w.writes != 1 {
 			t.Errorf("round %d took %d writes", round, w.writes)
 		}
 	}

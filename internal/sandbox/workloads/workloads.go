@@ -97,7 +97,7 @@ func Run(ctx context.Context, client kubernetes.Interface, factory informers.Sha
 		})
 		if err = cmp.Or(indexErr, err); err != nil {
 			if ctx.Err() != nil {
-				return nil //nolint:nilerr // the informer has stopped, as was asked
+				return nil // the informer has stopped, as was asked
 			}
 			return fmt.Errorf("watch %s: %w", s.resource, err)
 		}
