@@ -66,6 +66,72 @@ spec:
             properties:
               adopt:
                 type: boolean
+              change:
+                description: Change is the latest change of content.
+                properties:
+                  cause:
+                    type: string
+                  keeps:
+                    description: Keeps lists the Revisions that undoing this change,
+                      or its series, needs.
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  number:
+                    description: Number counts up from 1.
+                    format: int64
+                    type: integer
+                  restores:
+                    description: Restores is the number of the earlier change that
+                      a rollback brought back.
+                    format: int64
+                    type: integer
+                  series:
+                    description: Series is that of the rollout which made the change,
+                      or made one before it and had not completed yet.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - cause
+                - number
+                - time
+                type: object
+                x-kubernetes-map-type: atomic
+              history:
+                description: History holds the changes before it, each with its Revision's
+                  number and its sources.
+                properties:
+                  data:
+                    description: 'Data is the encoded content. No CEL rule may read
+                      it: the API server would take it for URL-safe base64.'
+                    format: byte
+                    type: string
+                  digest:
+                    description: Digest is the SHA-256 of the content before compression,
+                      as "sha256:HEX".
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                  encoding:
+                    description: PayloadEncoding says how a payload's bytes are packed.
+                    enum:
+                    - zstd
+                    type: string
+                  secrets:
+                    description: Secrets names, in order, the Secrets that hold the
+                      parts of the encoded content.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - digest
+                - encoding
+                type: object
+                x-kubernetes-map-type: atomic
               ignoreFields:
                 items:
                   type: string

@@ -527,6 +527,128 @@ spec:
                 description: Priority ranks Subscriptions that are divided dynamically.
                 format: int32
                 type: integer
+              rollout:
+                description: Rollout sends changes through stages. Without it, all
+                  clusters that are due move at once.
+                properties:
+                  maxUnreachable:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      MaxUnreachable is how many of a stage's clusters it may pass without: a number, or a percentage
+                      that is rounded down. The default is 0.
+                    pattern: ^([1-9]?[0-9]|100)%$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 0 to 1000000, or a percentage
+                      rule: type(self) == string || (self >= 0 && self <= 1000000)
+                  onFailure:
+                    default: Pause
+                    description: OnFailure says what happens when a stage fails.
+                    enum:
+                    - Pause
+                    - Rollback
+                    type: string
+                  progressDeadline:
+                    description: ProgressDeadline is how long a cluster may stay unhealthy
+                      or unreachable before the rollout fails. The default is 10m.
+                    minLength: 2
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,9})?h)?([0-9]{1,6}(\.[0-9]{1,9})?m)?([0-9]{1,9}(\.[0-9]{1,9})?m?s)?$
+                    type: string
+                  stages:
+                    description: Stages run in order. A cluster belongs to the first
+                      that selects it, and the rest form a last stage.
+                    items:
+                      description: Stage is a set of clusters that get a Revision
+                        together.
+                      properties:
+                        approval:
+                          default: Automatic
+                          description: Approval set to Manual makes the stage wait
+                            for 'atoll promote' before it starts.
+                          enum:
+                          - Automatic
+                          - Manual
+                          type: string
+                        clusterAffinity:
+                          description: ClusterAffinity selects the stage's clusters
+                            by label; {} selects all that are left.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        maxConcurrent:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            MaxConcurrent is how many clusters may be on their way to health at once: a number, or a percentage
+                            that is rounded up. The default is all.
+                          pattern: ^([1-9][0-9]?|100)%$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be from 1 to 1000000, or a percentage
+                            rule: type(self) == string || (self >= 1 && self <= 1000000)
+                        name:
+                          description: Name is unique among the stages.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                        soak:
+                          description: Soak is how long all of the stage must stay
+                            healthy before the next starts.
+                          minLength: 2
+                          pattern: ^([0-9]{1,6}(\.[0-9]{1,9})?h)?([0-9]{1,6}(\.[0-9]{1,9})?m)?([0-9]{1,9}(\.[0-9]{1,9})?m?s)?$
+                          type: string
+                      required:
+                      - clusterAffinity
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               schedulerName:
                 default: default
                 description: SchedulerName must be "default".
@@ -661,6 +783,9 @@ spec:
                 items:
                   description: ClusterStatus describes a Subscription in one cluster.
                   properties:
+                    held:
+                      description: Held is set while a rollback holds the cluster.
+                      type: boolean
                     message:
                       description: Message says what is wrong or awaited, or what
                         was kept.
@@ -688,6 +813,9 @@ spec:
                       description: Revision is the one in the cluster's Description.
                       format: int64
                       type: integer
+                    stage:
+                      description: Stage is the cluster's in spec.rollout.
+                      type: string
                     state:
                       description: ClusterState sums up a Subscription in one cluster.
                         Later releases may add states.
@@ -771,6 +899,11 @@ spec:
                   delivery failed, or an object reports failure.
                 format: int32
                 type: integer
+              heldClusters:
+                description: HeldClusters counts the clusters that a rollback holds
+                  until 'atoll resume'.
+                format: int32
+                type: integer
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
@@ -795,6 +928,110 @@ spec:
                 description: Revision is the number of the newest Revision.
                 format: int64
                 type: integer
+              rollout:
+                description: Rollout is set while spec.rollout is.
+                properties:
+                  abandonedRevisions:
+                    description: AbandonedRevisions are the last ten that were replaced
+                      before they completed.
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  completedRevision:
+                    description: CompletedRevision is the last that passed every stage.
+                      Clusters that join get it.
+                    format: int64
+                    type: integer
+                  id:
+                    description: ID names this rollout. An approval or an abort is
+                      good for no other.
+                    type: string
+                  message:
+                    description: Message says why the rollout stopped.
+                    type: string
+                  observed:
+                    description: Observed is what the rollout has taken account of.
+                    properties:
+                      clusterSyncs:
+                        description: ClusterSyncs is a digest of the sync requests
+                          for single clusters.
+                        type: string
+                      generation:
+                        format: int64
+                        type: integer
+                      resume:
+                        type: string
+                      sync:
+                        type: string
+                    required:
+                    - generation
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  phase:
+                    description: RolloutPhase sums up a rollout. Later releases may
+                      add phases.
+                    type: string
+                  revision:
+                    format: int64
+                    type: integer
+                  series:
+                    description: Series is the ID of the first rollout after the last
+                      completed one. A rollback undoes the whole series.
+                    type: string
+                  stages:
+                    items:
+                      description: StageStatus is one stage's progress.
+                      properties:
+                        clusters:
+                          description: Clusters counts those of the stage that the
+                            rollout changes.
+                          format: int32
+                          type: integer
+                        healthy:
+                          description: Healthy counts those that are healthy on it.
+                          format: int32
+                          type: integer
+                        healthySince:
+                          description: HealthySince is when its soak began.
+                          format: date-time
+                          type: string
+                        message:
+                          description: Message says what the stage waits for, or why
+                            it failed or was skipped.
+                          type: string
+                        name:
+                          type: string
+                        since:
+                          description: Since is when the stage started, or was last
+                            given a new deadline.
+                          format: date-time
+                          type: string
+                        state:
+                          description: StageState sums up a stage. Later releases
+                            may add states.
+                          type: string
+                        unreachable:
+                          format: int32
+                          type: integer
+                        updated:
+                          description: Updated counts those that were given the Revision.
+                          format: int32
+                          type: integer
+                      required:
+                      - name
+                      - state
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - id
+                - observed
+                - phase
+                - revision
+                - series
+                type: object
             type: object
         required:
         - spec

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,8 @@ type Cluster struct {
 	Evacuating bool `json:"-"`
 	// NotReady says why nothing can be delivered now. It is empty for a cluster that is Ready or not probed yet.
 	NotReady string `json:"-"`
+	// Since is when it last became Ready, or stopped being so.
+	Since time.Time `json:"-"`
 }
 
 // NewCluster fills in what a ManagedCluster may leave out, in the same way for files and for a hub.
@@ -48,8 +51,10 @@ func NewCluster(mc *clustersapi.ManagedCluster) Cluster {
 	maps.Copy(c.Labels, mc.Labels)
 	c.Labels[clustersapi.LabelClusterName] = cmp.Or(c.Labels[clustersapi.LabelClusterName], c.Name)
 	c.Labels[clustersapi.LabelClusterID] = c.ID
-	if ready := meta.FindStatusCondition(mc.Status.Conditions, clustersapi.ConditionReady); ready != nil && ready.Status != metav1.ConditionTrue {
-		c.NotReady = cmp.Or(ready.Message, ready.Reason)
+	if ready := meta.FindStatusCondition(mc.Status.Conditions, clustersapi.ConditionReady); ready != nil {
+		if c.Since = ready.LastTransitionTime.Time; ready.Status != metav1.ConditionTrue {
+			c.NotReady = cmp.Or(ready.Message, ready.Reason)
+		}
 	}
 	return c
 }

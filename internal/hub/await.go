@@ -13,9 +13,9 @@ import (
 
 const cacheLagLimit = 2 * time.Second
 
-// awaitCache waits briefly until the cache shows the given writes. Nothing depends on it, since every
-// write has a precondition, but the next pass would otherwise plan them again and be refused.
-func awaitCache(ctx context.Context, cache client.Reader, written, deleted []client.Object) {
+// awaitCache waits briefly until the cache shows the given writes, and tells whether it does. The hub's own
+// writes have preconditions, but the next pass would otherwise plan them again and be refused.
+func awaitCache(ctx context.Context, cache client.Reader, written, deleted []client.Object) bool {
 	cached := func(object client.Object) client.Object {
 		found := reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
 		if cache.Get(ctx, client.ObjectKeyFromObject(object), found, client.UnsafeDisableDeepCopy) != nil {
@@ -23,7 +23,7 @@ func awaitCache(ctx context.Context, cache client.Reader, written, deleted []cli
 		}
 		return found
 	}
-	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, cacheLagLimit, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, cacheLagLimit, true, func(context.Context) (bool, error) {
 		written = slices.DeleteFunc(written, func(object client.Object) bool {
 			found := cached(object)
 			if found == nil {
@@ -38,4 +38,5 @@ func awaitCache(ctx context.Context, cache client.Reader, written, deleted []cli
 		})
 		return len(written)+len(deleted) == 0, nil
 	})
+	return err == nil
 }

@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -118,7 +119,7 @@ func unreferenced(secrets []*metav1.PartialObjectMetadata, revisions []*appsapi.
 		note(revision, revision.Spec.Payload)
 	}
 	for _, d := range descriptions {
-		note(d, d.Spec.Payload, d.Spec.Sources)
+		note(d, d.Spec.Payload, d.Spec.Sources, ptr.Deref(d.Spec.History, appsapi.Payload{}))
 	}
 	return slices.DeleteFunc(secrets, func(secret *metav1.PartialObjectMetadata) bool { return referenced[client.ObjectKeyFromObject(secret)] })
 }

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
+	"github.com/atoll-fleet/atoll/internal/store"
 )
 
 // evaluation is a view, and the plan made from it.
@@ -26,6 +28,8 @@ type evaluation struct {
 type memory struct {
 	// findings are by release.Subject.RenderKey, so that a cluster is rendered again only when its inputs change.
 	findings map[string]*render.Result
+	// thawed holds the Revisions that this evaluation has needed, and thawedBefore those of the one before.
+	thawed, thawedBefore map[types.UID]*release.Frozen
 	// settling is the removal that was first seen at settlingSince.
 	settling      string
 	settlingSince time.Time
@@ -33,11 +37,31 @@ type memory struct {
 	overtakenWait time.Duration
 }
 
-func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory) *evaluation {
+func (m *memory) thaw(revision *appsapi.Revision, unpack release.Unpacker) (*release.Frozen, error) {
+	frozen := m.thawedBefore[revision.UID]
+	if frozen == nil {
+		var err error
+		if frozen, err = release.Thaw(revision, unpack); err != nil {
+			return nil, err
+		}
+	}
+	if m.thawed == nil {
+		m.thawed = map[types.UID]*release.Frozen{}
+	}
+	m.thawed[revision.UID] = frozen
+	return frozen, nil
+}
+
+func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confirmed release.Confirmation) *evaluation {
 	now := time.Now()
 	catalog, origins := r.parsed.catalog(v.manifests)
 	templates, problems := catalog.Resolve(v.subscription.Spec.Feeds)
-	in := &release.Input{Now: now, Descriptions: map[string]*appsapi.Description{}, Revisions: map[int64]*appsapi.Revision{}}
+	in := &release.Input{
+		Now: now, Awake: r.awake(), Confirmed: confirmed, Unpack: store.Unpacker(ctx, r.live),
+		Descriptions: map[string]*appsapi.Description{}, Revisions: map[int64]*appsapi.Revision{},
+	}
+	in.Thaw = func(revision *appsapi.Revision) (*release.Frozen, error) { return m.thaw(revision, in.Unpack) }
+	m.thawedBefore, m.thawed = m.thawed, nil
 	for i, head := range templates {
 		if whole, err := r.parsed.template(ctx, origins[head]); err == nil {
 			templates[i] = whole
@@ -69,11 +93,11 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory) *evalu
 
 	earlier := m.findings
 	m.findings = make(map[string]*render.Result, len(earlier))
-	in.Findings = func(cluster fleet.Cluster) *render.Result {
-		key := in.RenderKey(cluster)
-		findings := earlier[key]
+	in.Findings = func(subject *release.Subject, cluster fleet.Cluster) *render.Result {
+		key := subject.RenderKey(cluster)
+		findings := cmp.Or(m.findings[key], earlier[key])
 		if findings == nil {
-			result := in.Renderer.Render(cluster)
+			result := subject.Renderer.Render(cluster)
 			result.Objects = nil
 			findings = &result
 		}
@@ -121,7 +145,7 @@ func (e *evaluation) recheckIn(m *memory) time.Duration {
 	if slices.ContainsFunc(e.plan.Steps, func(step release.Step) bool { return len(step.Retain) > 0 }) {
 		waits = append(waits, time.Second)
 	}
-	if e.input.Unreadable != "" {
+	if e.input.Unreadable != "" || e.input.ReadFailed() {
 		waits = append(waits, unreadableRetry)
 	}
 	if len(waits) == 0 {

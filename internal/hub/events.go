@@ -12,6 +12,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/rollout"
 )
 
 // writeObservation saves the status that the object now holds, and announces what is new in it.
@@ -33,7 +34,7 @@ func announce(recorder events.EventRecorder, object client.Object, before, after
 	switch is.Reason {
 	case appsapi.ReasonReady, appsapi.ReasonProgressing, appsapi.ReasonPending, appsapi.ReasonRemoving, appsapi.ReasonApplyUnfinished:
 		// Every ordinary change passes through these.
-	case appsapi.ReasonSuspended:
+	case appsapi.ReasonSuspended, appsapi.ReasonHeld:
 		recorder.Eventf(object, nil, corev1.EventTypeNormal, is.Reason, "Report", "%s", is.Message)
 	default:
 		if is.Status == metav1.ConditionFalse || is.Reason == appsapi.ReasonConflict {
@@ -43,12 +44,13 @@ func announce(recorder events.EventRecorder, object client.Object, before, after
 }
 
 // announceSteps records one Event for each kind of step, however many clusters took it.
-func announceSteps(recorder events.EventRecorder, sub *appsapi.Subscription, revision int64, steps []*release.Step) {
-	var moved, removed, kept []*release.Step
+func announceSteps(recorder events.EventRecorder, sub *appsapi.Subscription, steps []*release.Step) {
+	var removed, kept []*release.Step
+	moved := map[int64][]*release.Step{}
 	for _, step := range steps {
 		switch {
 		case step.Action == release.Move:
-			moved = append(moved, step)
+			moved[step.Target.Revision] = append(moved[step.Target.Revision], step)
 		case step.Action == release.Remove:
 			removed = append(removed, step)
 		case step.Action == release.Forget && step.Description.Status.KeptObjects > 0:
@@ -61,13 +63,32 @@ func announceSteps(recorder events.EventRecorder, sub *appsapi.Subscription, rev
 		}
 		return release.Count(len(steps), "cluster")
 	}
-	if len(moved) > 0 {
-		recorder.Eventf(sub, nil, corev1.EventTypeNormal, "Released", "Release", "revision %d released to %s: %s", revision, where(moved), moved[0].Cause)
+	for revision, steps := range moved {
+		recorder.Eventf(sub, nil, corev1.EventTypeNormal, "Released", "Release", "revision %d released to %s: %s", revision, where(steps), steps[0].Cause)
 	}
 	if len(removed) > 0 {
 		recorder.Eventf(sub, nil, corev1.EventTypeNormal, appsapi.ReasonRemoving, "Remove", "removing from %s", where(removed))
 	}
 	if len(kept) > 0 {
 		recorder.Eventf(sub, nil, corev1.EventTypeNormal, appsapi.ReasonKept, "Remove", "%s", condition.Clip(where(kept)+" "+release.Kept(&kept[0].Description.Status)))
+	}
+}
+
+// announceRollout records the steps of a rollout that the Ready condition passes over.
+func announceRollout(recorder events.EventRecorder, sub *appsapi.Subscription, before *appsapi.RolloutStatus) {
+	after := sub.Status.Rollout
+	if after == nil {
+		return
+	}
+	if before == nil || before.ID != after.ID {
+		before = &appsapi.RolloutStatus{}
+	}
+	for _, stage := range after.Stages {
+		if stage.Since != nil && rollout.Stage(before, stage.Name).Since == nil {
+			recorder.Eventf(sub, nil, corev1.EventTypeNormal, "StageStarted", "RollOut", "revision %d goes to stage %s, %s", after.Revision, stage.Name, release.Count(stage.Clusters, "cluster"))
+		}
+	}
+	if before.Phase == appsapi.RolloutProgressing && after.Phase == appsapi.RolloutCompleted {
+		recorder.Eventf(sub, nil, corev1.EventTypeNormal, "RolloutCompleted", "RollOut", "revision %d passed every stage", after.Revision)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/scheme"
 	"github.com/atoll-fleet/atoll/internal/store"
 	"github.com/atoll-fleet/atoll/internal/testenv/kube"
@@ -51,7 +53,7 @@ func newBench(t *testing.T, name string) *bench {
 		b.duringLiveList(kindOf(list))
 		return c.List(ctx, list, options...)
 	}})
-	b.r = &subscriptions{client: hub, cache: cache, live: live, events: &events.FakeRecorder{}, parsed: newParsed(hub), ledger: newLedger()}
+	b.r = &subscriptions{awake: time.Now, client: hub, cache: cache, live: live, events: &events.FakeRecorder{}, parsed: newParsed(hub), ledger: newLedger()}
 
 	for _, namespace := range []string{appsapi.TemplateNamespace, name} {
 		b.must(client.IgnoreAlreadyExists(hub.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
@@ -235,7 +237,7 @@ func TestAPayloadSecretIsNotSweptBeforeItsOwnerIsCached(t *testing.T) {
 	b.stale[appsapi.KindDescription] = &appsapi.DescriptionList{}
 	v, err := readView(t.Context(), b.r.cache, b.ref())
 	b.must(err)
-	b.must(b.r.sweep(t.Context(), b.r.evaluate(t.Context(), v, &memory{})))
+	b.must(b.r.sweep(t.Context(), b.r.evaluate(t.Context(), v, &memory{}, release.Confirmation{})))
 	if got := b.described(); got != "first=v1 second=v1" {
 		t.Errorf("the Description holds %q", got)
 	}

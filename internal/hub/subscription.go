@@ -27,7 +27,9 @@ type subscriptions struct {
 	events      events.EventRecorder
 	parsed      *parsed
 	ledger      *ledger
-	memories    sync.Map // appsapi.SubscriptionRef to *memory
+	// awake gives the time of the first pass.
+	awake    func() time.Time
+	memories sync.Map // appsapi.SubscriptionRef to *memory
 }
 
 func (r *subscriptions) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -74,7 +76,7 @@ func (r *subscriptions) pass(ctx context.Context, ref appsapi.SubscriptionRef) (
 	}
 	stored, _ := r.memories.LoadOrStore(ref, &memory{})
 	m := stored.(*memory)
-	e := r.evaluate(ctx, v, m)
+	e := r.evaluate(ctx, v, m, release.Confirmation{})
 	defer func() { r.ledger.publish(ref, newReport(e)) }()
 
 	if v.subscription.DeletionTimestamp != nil {
@@ -94,7 +96,16 @@ func (r *subscriptions) pass(ctx context.Context, ref appsapi.SubscriptionRef) (
 		if v, err = readView(ctx, r.cache, ref); err != nil || v.subscription == nil {
 			return 0, err
 		}
-		e = r.evaluate(ctx, v, m)
+		e = r.evaluate(ctx, v, m, release.Confirmation{})
+	}
+	if e.plan.Trigger.Token != "" {
+		if begun, err := r.beginRollout(ctx, e, m); overtaken(err) {
+			return 0, err
+		} else if err != nil {
+			e.plan.Block, actErr = release.Block{Reason: appsapi.ReasonDeliveryFailed, Message: err.Error()}, cmp.Or(actErr, err)
+		} else {
+			e = begun
+		}
 	}
 	// A write with no clear answer may yet take effect, and then needs its Secrets.
 	if err := r.writeStatus(ctx, e, refused); err != nil || actErr != nil && !refusedOutright(actErr) {
@@ -131,7 +142,7 @@ func (r *subscriptions) act(ctx context.Context, cached *evaluation, m *memory) 
 	if v.subscription.UID != cached.view.subscription.UID {
 		return nil, errOvertaken
 	}
-	fresh := r.evaluate(ctx, v, m)
+	fresh := r.evaluate(ctx, v, m, release.Confirmation{})
 	var steps []*release.Step
 	for i := range fresh.plan.Steps {
 		step := &fresh.plan.Steps[i]
@@ -176,5 +187,9 @@ func (r *subscriptions) writeStatus(ctx context.Context, e *evaluation, refused 
 	}
 	updated := sub.DeepCopy()
 	updated.Status = status
-	return writeObservation(ctx, r.client, r.events, updated, sub.Status.Observation, status.Observation)
+	if err := writeObservation(ctx, r.client, r.events, updated, sub.Status.Observation, status.Observation); err != nil {
+		return err
+	}
+	announceRollout(r.events, updated, sub.Status.Rollout)
+	return nil
 }

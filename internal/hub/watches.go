@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -34,7 +35,7 @@ const (
 func addSubscriptions(mgr manager.Manager, parsed *parsed, ledger *ledger) error {
 	r := &subscriptions{
 		client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(),
-		events: mgr.GetEventRecorder(eventReporter), parsed: parsed, ledger: ledger,
+		events: mgr.GetEventRecorder(eventReporter), parsed: parsed, ledger: ledger, awake: sync.OnceValue(time.Now),
 	}
 	byFeed := handler.EnqueueRequestsFromMapFunc(r.concernedBy)
 	return builder.ControllerManagedBy(mgr).

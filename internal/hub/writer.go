@@ -2,23 +2,16 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	"github.com/atoll-fleet/atoll/internal/content"
-	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/release"
-	"github.com/atoll-fleet/atoll/internal/render"
 )
 
 const parallelWrites = 16
@@ -27,58 +20,30 @@ const parallelWrites = 16
 type writer struct {
 	*subscriptions
 	*evaluation
-	// revision is the one that clusters move to.
-	revision int64
-	// packed lets clusters with the same objects share one compression.
-	packed map[string]payload.Packed
 }
 
-// prepare cuts a Revision if a cluster moves and the newest one holds something else.
+// prepare gives a Revision to the clusters that move to what users have written now.
 func (w *writer) prepare(ctx context.Context, steps []*release.Step) error {
-	if !slices.ContainsFunc(steps, func(step *release.Step) bool { return step.Action == release.Move }) {
-		return nil
+	var revision *appsapi.Revision
+	for _, step := range steps {
+		if step.Action != release.Move || step.Target.Revision != 0 {
+			continue
+		}
+		if revision == nil {
+			var err error
+			if revision, err = w.cut(ctx, w.evaluation); err != nil {
+				return err
+			}
+		}
+		step.Target.Revision = revision.Spec.Number
 	}
-	frozen, err := content.EncodeRevision(w.input.Freeze())
-	if err != nil {
-		return err
-	}
-	w.revision = w.input.NewestRevision()
-	if newest := w.input.Revisions[w.revision]; newest != nil && newest.Spec.Payload.Digest == fleet.Digest(frozen) {
-		return nil
-	}
-	w.revision++
-	packed, err := payload.Pack(frozen, w.input.HasSecrets())
-	if err != nil {
-		return err
-	}
-	ref := w.view.ref
-	revision := &appsapi.Revision{
-		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: fleet.RevisionName(ref.Name, w.revision), Labels: labelled(ref)},
-		Spec:       appsapi.RevisionSpec{Subscription: ref.Name, Number: w.revision, Objects: w.input.Objects()},
-	}
-	var secrets []*corev1.Secret
-	revision.Spec.Payload, secrets = packed.For(ownerOf(appsapi.KindRevision, revision))
-	if err = w.createSecrets(ctx, secrets); err == nil {
-		err = w.client.Create(ctx, revision)
-	}
-	if err != nil {
-		return fmt.Errorf("the hub cannot store Revision %s: %w", revision.Name, err)
-	}
-	awaitCache(ctx, w.cache, []client.Object{revision}, nil)
 	return nil
 }
 
-func ownerOf(kind string, object client.Object) payload.Owner {
-	return payload.Owner{
-		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(),
-		Labels: map[string]string{appsapi.LabelSubscription: object.GetLabels()[appsapi.LabelSubscription]},
-	}
-}
-
-func (w *writer) createSecrets(ctx context.Context, secrets []*corev1.Secret) error {
+func (r *subscriptions) createSecrets(ctx context.Context, secrets []*corev1.Secret) error {
 	for _, secret := range secrets {
 		// A name stands for its content, so a Secret that exists is the right one.
-		if err := client.IgnoreAlreadyExists(w.client.Create(ctx, secret)); err != nil {
+		if err := client.IgnoreAlreadyExists(r.client.Create(ctx, secret)); err != nil {
 			return err
 		}
 	}
@@ -96,7 +61,7 @@ func (w *writer) write(ctx context.Context, steps []*release.Step) (refused map[
 	refused = map[string]string{}
 	group.SetLimit(parallelWrites)
 	for _, step := range steps {
-		d, secrets, stepErr := w.describe(step) // the renderer is for one goroutine
+		d, secrets, stepErr := w.input.Describe(step) // the renderer is for one goroutine
 		group.Go(func() error {
 			if stepErr == nil {
 				stepErr = w.store(ctx, step, d, secrets)
@@ -121,7 +86,7 @@ func (w *writer) write(ctx context.Context, steps []*release.Step) (refused map[
 		})
 	}
 	_ = group.Wait() // errors are gathered above
-	announceSteps(w.events, w.view.subscription, w.revision, done)
+	announceSteps(w.events, w.view.subscription, done)
 	awaitCache(ctx, w.cache, written, deleted)
 	return refused, err
 }
@@ -130,63 +95,6 @@ func (w *writer) write(ctx context.Context, steps []*release.Step) (refused map[
 func refusedOutright(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err)
 }
-
-// describe returns the Description as the step leaves it, and the Secrets that it needs.
-func (w *writer) describe(step *release.Step) (*appsapi.Description, []*corev1.Secret, error) {
-	d := step.Description.DeepCopy()
-	if d == nil {
-		d = &appsapi.Description{ObjectMeta: metav1.ObjectMeta{Namespace: step.Cluster.Namespace, Name: fleet.DescriptionName(w.view.ref)}}
-	}
-	metav1.SetMetaDataLabel(&d.ObjectMeta, appsapi.LabelSubscription, fleet.SubscriptionLabel(w.view.ref))
-	d.Spec.DeliveryPolicy, d.Spec.Retain = step.Policy, step.Retain
-	if step.Action != release.Move {
-		d.Spec.Remove = d.Spec.Remove || step.Action == release.Remove
-		return d, nil, nil
-	}
-	objects, err := w.packObjects(w.input.Renderer.Render(step.Cluster))
-	if err != nil {
-		return d, nil, err
-	}
-	encoded, err := content.EncodeSources(w.input.Sources(step.Cluster))
-	if err != nil {
-		return d, nil, err
-	}
-	sources, err := payload.Pack(encoded, false)
-	if err != nil {
-		return d, nil, err
-	}
-	d.Spec.Subscription, d.Spec.Revision, d.Spec.Inputs, d.Spec.Remove = w.view.ref, w.revision, step.Inputs, false
-	var forObjects, forSources []*corev1.Secret
-	d.Spec.Payload, forObjects = objects.For(ownerOf(appsapi.KindDescription, d))
-	d.Spec.Sources, forSources = sources.For(ownerOf(appsapi.KindDescription, d))
-	return d, append(forObjects, forSources...), nil
-}
-
-func (w *writer) packObjects(rendered render.Result) (payload.Packed, error) {
-	if len(rendered.Failures) > 0 { // the plan rules this out, but no objects must never pass for an empty application
-		return payload.Packed{}, errors.New(rendered.Failures[0].Message)
-	}
-	objects := make([][]byte, len(rendered.Objects))
-	for i, object := range rendered.Objects {
-		objects[i] = object.JSON()
-	}
-	encoded := content.EncodeObjects(objects)
-	if packed, known := w.packed[fleet.Digest(encoded)]; known {
-		return packed, nil
-	}
-	packed, err := payload.Pack(encoded, w.input.HasSecrets())
-	if err != nil {
-		return packed, err
-	}
-	if w.packed == nil || len(w.packed) >= maxSharedPayloads {
-		w.packed = map[string]payload.Packed{}
-	}
-	w.packed[packed.Digest] = packed
-	return packed, nil
-}
-
-// maxSharedPayloads bounds memory in a fleet where no two clusters are alike.
-const maxSharedPayloads = 64
 
 func (w *writer) store(ctx context.Context, step *release.Step, d *appsapi.Description, secrets []*corev1.Secret) error {
 	if err := w.createSecrets(ctx, secrets); err != nil {

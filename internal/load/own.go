@@ -16,6 +16,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/kinds"
 	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/rollout"
 )
 
 // newTyped returns an empty object of one of the kinds that users write for a hub, or nil for any other.
@@ -79,6 +80,11 @@ func (e *entry) checkSubscription(spec *appsapi.SubscriptionSpec) {
 	}
 	if _, err := place.NewSelector(&appsapi.SubscriptionSpec{ClusterTolerations: spec.ClusterTolerations}); err != nil {
 		e.fail(leadingField(err.Error()), "%v", err)
+	}
+	if spec.Rollout != nil {
+		if _, err := rollout.Parse(spec.Rollout); err != nil {
+			e.fail(leadingField(err.Error()), "%v", err)
+		}
 	}
 }
 

@@ -25,8 +25,8 @@ const (
 	// SecretType is the type of every payload Secret.
 	SecretType corev1.SecretType = "apps.clusternet.io/payload"
 
-	// An owner has up to two payloads, each a third larger as base64, and etcd takes 1.5 MiB.
-	maxInline = 384 << 10
+	// An owner has up to three payloads, each a third larger as base64, and etcd takes 1.5 MiB.
+	maxInline = 320 << 10
 	// Kubernetes limits a Secret's data to 1 MiB.
 	maxPart = 960 << 10
 	partKey = "part"

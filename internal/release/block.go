@@ -20,8 +20,8 @@ func (b Block) stopsRemoval() bool {
 	return b.Reason == appsapi.ReasonSuspended || b.Reason == appsapi.ReasonApplyUnfinished
 }
 
-// Holds returns the sorted annotation keys of the applies that have touched a Subscription and not finished.
-func Holds(sub *appsapi.Subscription) []string {
+// Applies returns the sorted annotation keys of the applies that have touched a Subscription and not finished.
+func Applies(sub *appsapi.Subscription) []string {
 	var keys []string
 	for key := range sub.Annotations {
 		if strings.HasPrefix(key, appsapi.AnnotationApplyingPrefix) {
@@ -34,10 +34,10 @@ func Holds(sub *appsapi.Subscription) []string {
 
 func (in *Input) block() Block {
 	sub := in.Subscription
-	if holds := Holds(sub); len(holds) > 0 {
+	if applies := Applies(sub); len(applies) > 0 {
 		return Block{appsapi.ReasonApplyUnfinished, fmt.Sprintf(
 			"a change%s has not finished; if it was interrupted, run it again, or release what it wrote with %s",
-			describeHold(sub.Annotations[holds[0]]), Command("sync", fleet.RefTo(sub)))}
+			describeApply(sub.Annotations[applies[0]]), Command("sync", fleet.RefTo(sub)))}
 	}
 	if sub.Spec.Suspend {
 		return Block{appsapi.ReasonSuspended, "nothing is delivered, repaired or removed until spec.suspend is set to false"}
@@ -45,8 +45,8 @@ func (in *Input) block() Block {
 	if sub.DeletionTimestamp != nil {
 		return Block{}
 	}
-	if in.selectorError != nil {
-		return Block{appsapi.ReasonInvalid, in.selectorError.Error()}
+	if in.invalid != nil {
+		return Block{appsapi.ReasonInvalid, in.invalid.Error()}
 	}
 	for _, unsupported := range fleet.UnsupportedInSubscription(&sub.Spec) {
 		if unsupported.Blocks {
@@ -66,7 +66,7 @@ func (in *Input) block() Block {
 	return Block{}
 }
 
-func describeHold(value string) string {
+func describeApply(value string) string {
 	var hold struct{ Since, Source string }
 	if json.Unmarshal([]byte(value), &hold) != nil || hold.Source == "" {
 		return ""

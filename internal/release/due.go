@@ -66,10 +66,14 @@ func Due(sub *appsapi.Subscription, cluster string, recorded *appsapi.Inputs, te
 	return cause(recorded, inputs)
 }
 
+const causeSelected = "the cluster was selected"
+
 func cause(recorded *appsapi.Inputs, current appsapi.Inputs) string {
 	switch {
 	case recorded == nil:
-		return "the cluster was selected"
+		return causeSelected
+	case recorded.SubscriptionGeneration == 0 && current.SubscriptionGeneration != 0:
+		return "it caught up with the newest Revision"
 	case recorded.SubscriptionUID != current.SubscriptionUID || recorded.SubscriptionGeneration != current.SubscriptionGeneration:
 		return "the Subscription changed"
 	case recorded.Templates != current.Templates:
@@ -78,7 +82,11 @@ func cause(recorded *appsapi.Inputs, current appsapi.Inputs) string {
 	case current.Sync != "" && current.Sync != recorded.Sync, current.ClusterSync != "" && current.ClusterSync != recorded.ClusterSync:
 		return "a sync was requested"
 	}
-	for _, change := range Changes(recorded.Overrides, current.Overrides) {
+	return firstUrgent(Changes(recorded.Overrides, current.Overrides))
+}
+
+func firstUrgent(changes []Change) string {
+	for _, change := range changes {
 		if change.Now {
 			return change.String()
 		}

@@ -14,7 +14,7 @@ import (
 func (in *Input) retain(step *Step) {
 	spec := &step.Description.Spec
 	leaving := slices.Clone(spec.Retain)
-	if step.placed() && (step.Action == Remove || step.Action == Move && spec.Inputs.Templates != step.Inputs.Templates) {
+	if step.placed() && (step.Action == Remove || step.Action == Move && spec.Inputs.Templates != step.Target.Record.Templates) {
 		if revision := in.Revisions[spec.Revision]; revision != nil {
 			leaving = append(leaving, revision.Spec.Objects...)
 		} else {
@@ -23,7 +23,7 @@ func (in *Input) retain(step *Step) {
 	}
 	slices.SortFunc(leaving, fleet.CompareRefs)
 	for _, ref := range slices.Compact(leaving) {
-		if step.Action == Move && in.feeds(ref) {
+		if step.Action == Move && step.Target.feeds(ref) {
 			continue
 		}
 		step.Drops = true

@@ -11,6 +11,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
@@ -24,13 +25,23 @@ type Input struct {
 	Revisions map[int64]*appsapi.Revision
 	// Unreadable says why one of the templates cannot be read, if that is so.
 	Unreadable string
-	// Findings returns what rendering a cluster finds. The objects are not needed.
-	Findings func(fleet.Cluster) *render.Result
+	// Findings returns what rendering a Subject for a cluster finds. The objects are not needed.
+	Findings func(*Subject, fleet.Cluster) *render.Result
+	// Thaw and Unpack read what is stored. Only rollouts and rollbacks need them.
+	Thaw   func(*appsapi.Revision) (*Frozen, error)
+	Unpack Unpacker
 	// AwaitedBy names a Subscription that wants the object in the cluster and has not delivered it yet, or returns "".
 	AwaitedBy func(fleet.Cluster, appsapi.ObjectRef) string
 	// SettledRemoval is the token of a removal that has stayed the same for SettleTime.
 	SettledRemoval string
-	Now            time.Time
+	Confirmed      Confirmation
+	// Awake is when this hub began to act.
+	Now, Awake time.Time
+
+	thawed     map[int64]*thawed
+	readFailed bool
+	// packed lets clusters with the same objects share one compression.
+	packed map[string]payload.Packed
 }
 
 // Action is what to do with a cluster's Description.
@@ -39,8 +50,10 @@ type Action int
 const (
 	// Stay writes nothing.
 	Stay Action = iota
-	// Move renders the newest Revision with the cluster's current Localizations.
+	// Move renders the step's Target.
 	Move
+	// Restamp records the Target's inputs, which give the content that is there.
+	Restamp
 	// Amend changes the policy or the retained objects, and leaves the content alone.
 	Amend
 	// Remove marks the Description for removal.
@@ -61,13 +74,20 @@ type Step struct {
 	Action Action
 	// Cause says why the cluster is due, whether or not it can move.
 	Cause string
+	// Obstacle says why what it is due for cannot be rendered.
+	Obstacle string
+	// Target is where it moves now, and Next where it will when a rollout gives it its turn.
+	Target, Next *Target
+	Stage        string
+	Hold         *Hold
 	// Changes are those that the cluster has not got yet.
 	Changes []Change
 	// Findings are about the overrides as they are now, pending ones included. They are nil if nothing can be rendered.
 	Findings *render.Result
 
-	// Inputs, Policy and Retain are what a write puts into the Description.
+	// Inputs are those of what users have written now.
 	Inputs appsapi.Inputs
+	// Policy and Retain are what a write puts into the Description.
 	Policy appsapi.DeliveryPolicy
 	Retain []appsapi.ObjectRef
 	// RetainedFor names a Subscription that the retained objects wait for.
@@ -84,6 +104,9 @@ type Plan struct {
 	// Barred describes the selected clusters that are not eligible.
 	Barred  []string
 	Removal Removal
+	// Rollout goes into the status. It is nil without spec.rollout, and until the first one begins.
+	Rollout *appsapi.RolloutStatus
+	Trigger Trigger
 	// Recheck is when time alone changes the plan. It is zero if it never does.
 	Recheck time.Time
 }
@@ -106,8 +129,9 @@ func Decide(in *Input) *Plan {
 		}
 	}
 	plan.Removal = in.guardRemoval(plan)
+	in.decideMoves(plan)
 	for i := range plan.Steps {
-		in.decideStep(plan, &plan.Steps[i])
+		in.decideRest(plan, &plan.Steps[i])
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(strays)) {
 		plan.Steps = append(plan.Steps, Step{Cluster: fleet.Cluster{Namespace: namespace}, Description: strays[namespace], Action: Forget})
@@ -128,21 +152,40 @@ func (in *Input) judge(step Step) place.Verdict {
 
 func (s *Step) placed() bool { return s.Description != nil && !s.Description.Spec.Remove }
 
-// Failure returns the first reason why the cluster cannot be rendered, or "".
-func (s *Step) Failure() string {
-	if s.Findings == nil || len(s.Findings.Failures) == 0 {
-		return ""
-	}
-	return s.Findings.Failures[0].Message + andMore(len(s.Findings.Failures)-1, "error")
+// Failure returns the first reason why what users have written cannot be rendered for the cluster, or "".
+func (s *Step) Failure() string { return firstFailure(s.Findings) }
+
+func (p *Plan) mayMove(step *Step) bool {
+	return p.Block == Block{} && (step.placed() || !p.Removal.unrecorded)
 }
 
-func (in *Input) decideStep(plan *Plan, step *Step) {
-	if step.Eligible {
-		in.compare(step)
+func (in *Input) decideMoves(plan *Plan) {
+	var eligible []*Step
+	for i := range plan.Steps {
+		if step := &plan.Steps[i]; step.Eligible {
+			in.compare(step)
+			eligible = append(eligible, step)
+		}
 	}
+	if in.strategy != nil {
+		in.decideStaged(plan, eligible)
+		return
+	}
+	if plan.Block != (Block{}) { // a faulty or half-applied spec must not cost a rollout its progress
+		plan.Rollout = in.Subscription.Status.Rollout
+	}
+	for _, step := range eligible {
+		if step.Hold != nil {
+			in.hold(plan, step)
+		} else if step.Cause != "" && plan.mayMove(step) {
+			in.try(step, in.target(0, step.Cluster, step.Cause), nil)
+		}
+	}
+}
+
+func (in *Input) decideRest(plan *Plan, step *Step) {
 	switch {
-	case step.Cause != "" && plan.Block == Block{} && step.Failure() == "" && (step.placed() || !plan.Removal.unrecorded):
-		step.Action = Move
+	case step.Action != Stay:
 	case step.Description == nil:
 		return
 	case !step.Eligible && step.placed() && in.mayRemove(plan, step):
@@ -164,7 +207,7 @@ func (in *Input) decideStep(plan *Plan, step *Step) {
 
 // compare finds what separates an eligible cluster from what users wrote.
 func (in *Input) compare(step *Step) {
-	step.Inputs = in.Inputs(step.Cluster)
+	step.Inputs, step.Hold = in.Inputs(step.Cluster), in.holds.Of(step.Cluster.Name)
 	var recorded *appsapi.Inputs
 	var recordedOverrides []appsapi.AppliedOverride
 	if step.placed() {
@@ -173,7 +216,7 @@ func (in *Input) compare(step *Step) {
 	}
 	step.Cause, step.Changes = cause(recorded, step.Inputs), Changes(recordedOverrides, step.Inputs.Overrides)
 	if in.Unreadable == "" {
-		step.Findings = in.Findings(step.Cluster)
+		step.Findings = in.Findings(in.Subject, step.Cluster)
 	}
 }
 
@@ -193,10 +236,15 @@ func (in *Input) policy(plan *Plan, step *Step) appsapi.DeliveryPolicy {
 		return policy
 	}
 	policy := appsapi.DeliveryPolicy{Suspend: spec.Suspend, Adopt: spec.Adopt, IgnoreFields: spec.IgnoreFields, PreserveOnDeletion: spec.PreserveOnDeletion}
-	if step.Action == Stay && step.placed() {
+	if step.placed() && step.Action != Remove && step.behind() {
 		return cautious(step.Description.Spec.DeliveryPolicy, policy)
 	}
 	return policy
+}
+
+// behind tells whether a cluster keeps, or goes back to, objects from before the Subscription's present spec.
+func (s *Step) behind() bool {
+	return s.Target == nil || s.Target.Record.SubscriptionGeneration != s.Inputs.SubscriptionGeneration
 }
 
 // cautious is the policy of a cluster that keeps its old objects. A new policy was not written for
@@ -231,5 +279,8 @@ func currentReport(d *appsapi.Description) *metav1.Condition {
 // SameTrigger tells whether two readings of the hub ask for the same write for the same reason.
 // They may differ in ApplyLater overrides, which never are the reason.
 func SameTrigger(a, b *Step) bool {
-	return a.Action == b.Action && a.Drops == b.Drops && (a.Action != Move || cause(&a.Inputs, b.Inputs) == "")
+	if a.Action != b.Action || a.Drops != b.Drops {
+		return false
+	}
+	return a.Target == nil || a.Target.Revision == b.Target.Revision && a.Target.Restores == b.Target.Restores && cause(&a.Target.Record, b.Target.Record) == ""
 }

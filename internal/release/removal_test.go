@@ -1,6 +1,7 @@
 package release
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -221,7 +222,8 @@ func TestAnObjectIsRetainedUntilItsHeirHasIt(t *testing.T) {
 
 func TestExpiredRevisionsSpareTheLastTenAndThoseInUse(t *testing.T) {
 	w := newWorld("a", "b")
-	for range 12 {
+	for i := range 12 {
+		w.set(global("pending-for-a"), appsapi.ApplyLater, fmt.Sprint(i))
 		w.sync("b")
 		w.settle()
 	}

@@ -4,9 +4,13 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/payload"
 )
 
 const keptRevisions = 10
@@ -20,6 +24,41 @@ func (s *Subject) Freeze() content.Revision {
 		}
 	}
 	return frozen
+}
+
+// Cut returns the Revision that holds what users have written now, which is the newest or else a new one,
+// and the Secrets to create for it. Intact tells whether a Revision still has its Secrets.
+func (in *Input) Cut(intact func(*appsapi.Revision) bool) (*appsapi.Revision, []*corev1.Secret, error) {
+	frozen, err := content.EncodeRevision(in.Freeze())
+	if err != nil {
+		return nil, nil, err
+	}
+	number := in.NewestRevision()
+	newest := in.Revisions[number]
+	same := newest != nil && newest.Spec.Payload.Digest == fleet.Digest(frozen)
+	if same && intact(newest) {
+		return newest, nil, nil
+	}
+	packed, err := payload.Pack(frozen, in.HasSecrets())
+	if err != nil {
+		return nil, nil, err
+	}
+	if same {
+		// Compressed by the same release, the Secrets come back under the same names.
+		if stored, secrets := packed.For(ownerOf(appsapi.KindRevision, newest)); slices.Equal(stored.Secrets, newest.Spec.Payload.Secrets) {
+			return newest, secrets, nil
+		}
+	}
+	ref := fleet.RefTo(in.Subscription)
+	revision := &appsapi.Revision{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: ref.Namespace, Name: fleet.RevisionName(ref.Name, number+1), Labels: map[string]string{appsapi.LabelSubscription: fleet.SubscriptionLabel(ref)},
+		},
+		Spec: appsapi.RevisionSpec{Subscription: ref.Name, Number: number + 1, Objects: in.Objects()},
+	}
+	var secrets []*corev1.Secret
+	revision.Spec.Payload, secrets = packed.For(ownerOf(appsapi.KindRevision, revision))
+	return revision, secrets, nil
 }
 
 // Sources returns what a cluster's Description adds to that Revision.
@@ -48,6 +87,9 @@ func (in *Input) NewestRevision() int64 {
 	for _, d := range in.Descriptions {
 		newest = max(newest, d.Spec.Revision)
 	}
+	if status := in.Subscription.Status.Rollout; status != nil {
+		newest = max(newest, status.Revision)
+	}
 	return newest
 }
 
@@ -59,6 +101,17 @@ func (in *Input) ExpiredRevisions() []*appsapi.Revision {
 	inUse := map[int64]bool{}
 	for _, d := range in.Descriptions {
 		inUse[d.Spec.Revision] = true
+		for _, number := range d.Spec.Change.Keeps {
+			inUse[number] = true
+		}
+	}
+	if status := in.Subscription.Status.Rollout; status != nil {
+		inUse[status.Revision], inUse[status.CompletedRevision] = true, true
+	}
+	for _, hold := range append(slices.Collect(maps.Values(in.holds.Clusters)), in.holds.All) {
+		if hold != nil {
+			inUse[hold.Revision] = true
+		}
 	}
 	var expired []*appsapi.Revision
 	for _, number := range slices.Sorted(maps.Keys(in.Revisions))[:len(in.Revisions)-keptRevisions] {

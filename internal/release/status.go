@@ -21,16 +21,19 @@ type standing struct {
 	reason string
 }
 
+// reasonTurn is that of a healthy cluster which waits for its turn. The rollout speaks for it.
+const reasonTurn = "Turn"
+
 // urgency lists the reasons that a cluster can give, in the order in which people should hear of them.
 var urgency = []string{
 	appsapi.ReasonRenderFailed, appsapi.ReasonDeliveryFailed, appsapi.ReasonUnhealthy, appsapi.ReasonAwaitingApproval,
-	appsapi.ReasonUnreachable, appsapi.ReasonRemoving, appsapi.ReasonProgressing, appsapi.ReasonSuspended, appsapi.ReasonReady,
+	appsapi.ReasonUnreachable, appsapi.ReasonRemoving, appsapi.ReasonProgressing, reasonTurn, appsapi.ReasonHeld, appsapi.ReasonSuspended, appsapi.ReasonReady,
 }
 
 // Summarize works out a Subscription's status. Refused says, by namespace, why the hub could not write a Description.
 func Summarize(in *Input, plan *Plan, refused map[string]string) appsapi.SubscriptionStatus {
 	sub := in.Subscription
-	status := appsapi.SubscriptionStatus{ObservedInputs: in.Fingerprint(), Revision: in.NewestRevision(), AwaitingRemoval: plan.Removal.Awaiting}
+	status := appsapi.SubscriptionStatus{ObservedInputs: in.Fingerprint(), Revision: in.NewestRevision(), AwaitingRemoval: plan.Removal.Awaiting, Rollout: plan.Rollout}
 	var standings []standing
 	for i := range plan.Steps {
 		step := &plan.Steps[i]
@@ -46,6 +49,7 @@ func Summarize(in *Input, plan *Plan, refused map[string]string) appsapi.Subscri
 		}
 		status.CompletedReleases += one(s.State == appsapi.StateReady)
 		status.FailedClusters += one(s.State == appsapi.StateFailed)
+		status.HeldClusters += one(s.Held)
 		status.PendingClusters += one(len(s.Pending) > 0)
 	}
 	slices.SortStableFunc(standings, func(a, b standing) int {
@@ -87,7 +91,7 @@ func outlook(reason string) string {
 }
 
 func stand(plan *Plan, step *Step, refusal string) standing {
-	s := standing{ClusterStatus: appsapi.ClusterStatus{Name: step.Cluster.Name}}
+	s := standing{ClusterStatus: appsapi.ClusterStatus{Name: step.Cluster.Name, Stage: step.Stage, Held: step.Hold != nil}}
 	if d := step.Description; d != nil {
 		s.Revision, s.Replicas, s.ReadyReplicas = d.Spec.Revision, d.Status.Replicas, d.Status.ReadyReplicas
 	}
@@ -111,21 +115,29 @@ func stand(plan *Plan, step *Step, refusal string) standing {
 }
 
 func standEligible(plan *Plan, step *Step) (state appsapi.ClusterState, reason, message string) {
+	moving := step.Action != Stay || step.Cause != "" && step.Next == nil
 	switch {
-	case step.Cause != "" && plan.Block != Block{}:
+	case step.Cause != "" && step.Action != Move && step.Hold == nil && plan.Block != Block{}:
 		return appsapi.StateWaiting, appsapi.ReasonProgressing, ""
-	case step.Cause != "" && step.Failure() != "":
-		return appsapi.StateFailed, appsapi.ReasonRenderFailed, step.Failure()
+	case step.Obstacle != "":
+		return appsapi.StateFailed, appsapi.ReasonRenderFailed, step.Obstacle
 	case step.Cluster.NotReady != "":
 		return appsapi.StateUnreachable, appsapi.ReasonUnreachable, step.Cluster.NotReady
-	case step.Cause != "" || step.Action == Amend || currentReport(step.Description) == nil:
+	case !moving && !step.placed():
+		return appsapi.StateWaiting, reasonTurn, awaitedTurn(plan, step)
+	case moving || currentReport(step.Description) == nil:
 		return appsapi.StateProgressing, appsapi.ReasonProgressing, "being delivered"
 	}
 	report := currentReport(step.Description)
 	var notes []string
 	state, reason = appsapi.StateReady, appsapi.ReasonReady
-	if report.Status != metav1.ConditionTrue {
+	switch {
+	case report.Status != metav1.ConditionTrue:
 		state, reason, notes = appsapi.StateProgressing, appsapi.ReasonProgressing, []string{report.Message}
+	case step.Hold != nil:
+		state, reason, notes = appsapi.StateHeld, appsapi.ReasonHeld, []string{describeHold(step.Hold)}
+	case step.Next != nil:
+		state, reason, notes = appsapi.StateWaiting, reasonTurn, []string{awaitedTurn(plan, step)}
 	}
 	if report.Reason == appsapi.ReasonDeliveryFailed || report.Reason == appsapi.ReasonUnhealthy {
 		state, reason = appsapi.StateFailed, report.Reason
@@ -169,6 +181,10 @@ func verdict(in *Input, plan *Plan, status *appsapi.SubscriptionStatus, standing
 	case awaiting != nil:
 		return appsapi.ReasonAwaitingApproval, fmt.Sprintf("%s would lose this Subscription (%s); undo the change of selectors or labels, or approve it with %s",
 			Count(awaiting.Count, "cluster"), some(awaiting.Clusters, int(awaiting.Count)), Command("promote", ref))
+	case speaksForItself(plan, standings):
+		return rolloutVerdict(in, plan, status)
+	case len(standings) > 0 && standings[0].reason == appsapi.ReasonHeld:
+		return appsapi.ReasonHeld, fmt.Sprintf("a rollback holds %s, and no change reaches them until %s", Count(status.HeldClusters, "cluster"), Command("resume", ref))
 	case len(standings) > 0 && standings[0].reason != appsapi.ReasonReady:
 		worst := standings[0]
 		var alike []string

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/render"
+	"github.com/atoll-fleet/atoll/internal/rollout"
 )
 
 // Subject is a Subscription together with all that users wrote for it. It is for one goroutine.
@@ -20,8 +22,14 @@ type Subject struct {
 	Clusters []fleet.Cluster
 	Renderer *render.Renderer
 
-	selector      *place.Selector
-	selectorError error
+	selector *place.Selector
+	// strategy is nil without spec.rollout, or when invalid says what is wrong with the spec or its holds.
+	strategy *rollout.Strategy
+	holds    Holds
+	invalid  error
+	// localizations are all of the fleet's, since an older Revision may have templates that are gone now.
+	localizations []*render.Override
+	byNamespace   map[string][]*render.Override
 	shared        appsapi.Inputs
 	clusterSyncs  map[string]string
 	inputs        map[string]appsapi.Inputs
@@ -34,9 +42,40 @@ func NewSubject(sub *appsapi.Subscription, templates []*fleet.Template, problems
 		Renderer: render.New(templates, overrides),
 		shared:   sharedInputs(sub, templates), clusterSyncs: ClusterSyncs(sub), inputs: map[string]appsapi.Inputs{},
 	}
-	s.selector, s.selectorError = place.NewSelector(&sub.Spec)
+	for _, override := range overrides {
+		if override.Kind == appsapi.KindLocalization {
+			s.localizations = append(s.localizations, override)
+		}
+	}
+	var selectorErr, holdsErr, strategyErr error
+	s.selector, selectorErr = place.NewSelector(&sub.Spec)
+	s.holds, holdsErr = ReadHolds(sub)
+	if sub.Spec.Rollout != nil {
+		s.strategy, strategyErr = rollout.Parse(sub.Spec.Rollout)
+	}
+	s.invalid = cmp.Or(selectorErr, holdsErr, strategyErr)
 	return s
 }
+
+// of returns the same Subscription with other content.
+func (s *Subject) of(templates []*fleet.Template, overrides []*render.Override) *Subject {
+	return &Subject{
+		Subscription: s.Subscription, Templates: templates, Clusters: s.Clusters, Renderer: render.New(templates, overrides),
+		shared: sharedInputs(s.Subscription, templates), clusterSyncs: s.clusterSyncs, inputs: map[string]appsapi.Inputs{},
+	}
+}
+
+func (s *Subject) localizationsOf(cluster fleet.Cluster) []*render.Override {
+	if s.byNamespace == nil {
+		s.byNamespace = map[string][]*render.Override{}
+		for _, override := range s.localizations {
+			s.byNamespace[override.Namespace] = append(s.byNamespace[override.Namespace], override)
+		}
+	}
+	return s.byNamespace[cluster.Namespace]
+}
+
+func (s *Subject) command(verb string) string { return Command(verb, fleet.RefTo(s.Subscription)) }
 
 // Inputs returns what a Description would record if the cluster moved now.
 func (s *Subject) Inputs(cluster fleet.Cluster) appsapi.Inputs {
@@ -67,7 +106,13 @@ func (s *Subject) Fingerprint() string {
 	sub := s.Subscription
 	parts := []string{
 		string(sub.UID), strconv.FormatInt(sub.Generation, 10), s.shared.Templates, s.shared.Sync, strconv.Itoa(len(s.FeedProblems)),
-		sub.Annotations[appsapi.AnnotationSyncClusters], sub.Annotations[appsapi.AnnotationApprovedRemoval], strings.Join(Holds(sub), ","),
+		strings.Join(Applies(sub), ","),
+	}
+	for _, request := range []string{
+		appsapi.AnnotationSyncClusters, appsapi.AnnotationApprovedRemoval, appsapi.AnnotationApprovedStage,
+		appsapi.AnnotationAbort, appsapi.AnnotationResume, appsapi.AnnotationHold,
+	} {
+		parts = append(parts, sub.Annotations[request])
 	}
 	for _, cluster := range s.Clusters {
 		if s.selector == nil || !s.selector.Selects(cluster) {
@@ -92,10 +137,7 @@ func (s *Subject) Objects() []appsapi.ObjectRef {
 
 // Unobserved returns the Subscriptions whose status does not yet account for the rest of the state.
 func Unobserved(state fleet.State) map[appsapi.SubscriptionRef]bool {
-	catalog, overrides := fleet.NewCatalog(state.Templates), make([]*render.Override, len(state.Overrides))
-	for i, override := range state.Overrides {
-		overrides[i] = render.Compile(override)
-	}
+	catalog, overrides := fleet.NewCatalog(state.Templates), compile(state.Overrides)
 	unobserved := map[appsapi.SubscriptionRef]bool{}
 	for _, sub := range state.Subscriptions {
 		templates, problems := catalog.Resolve(sub.Spec.Feeds)

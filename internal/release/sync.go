@@ -19,12 +19,12 @@ func RequestSync(sub *appsapi.Subscription, clusters []string, now time.Time) er
 	token := now.UTC().Format(time.RFC3339Nano)
 	if len(clusters) == 0 {
 		metav1.SetMetaDataAnnotation(&sub.ObjectMeta, appsapi.AnnotationSync, token)
-		for _, key := range append(Holds(sub), appsapi.AnnotationSyncClusters) {
+		for _, key := range append(Applies(sub), appsapi.AnnotationSyncClusters) {
 			delete(sub.Annotations, key)
 		}
 		return nil
 	}
-	if len(Holds(sub)) > 0 {
+	if len(Applies(sub)) > 0 {
 		return fmt.Errorf("an unfinished apply holds up all clusters of Subscription %s; run it again, or release it everywhere with %s",
 			fleet.RefTo(sub), Command("sync", fleet.RefTo(sub)))
 	}

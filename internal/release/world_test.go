@@ -12,6 +12,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
 
@@ -25,11 +26,12 @@ type world struct {
 	descriptions map[string]*appsapi.Description
 	revisions    map[int64]*appsapi.Revision
 	// running is the mode in each cluster's ConfigMap "conf".
-	running map[string]string
-	handed  bool
-	settled string
-	now     time.Time
-	nextUID int
+	running    map[string]string
+	handed     bool
+	settled    string
+	now, awake time.Time
+	confirmed  Confirmation
+	nextUID    int
 }
 
 func newWorld(clusters ...string) *world {
@@ -138,7 +140,10 @@ func (w *world) decide() (*Input, *Plan) {
 		Subject:      NewSubject(w.sub, templates, problems, w.clusters, overrides),
 		Descriptions: maps.Clone(w.descriptions), Revisions: w.revisions, SettledRemoval: w.settled, Now: w.now,
 	}
-	in.Findings = func(c fleet.Cluster) *render.Result { return new(in.Renderer.Render(c)) }
+	in.Findings = func(s *Subject, c fleet.Cluster) *render.Result { return new(s.Renderer.Render(c)) }
+	in.Unpack = func(_ string, stored appsapi.Payload) ([]byte, error) { return payload.Unpack(stored, nil) }
+	in.Thaw = func(revision *appsapi.Revision) (*Frozen, error) { return Thaw(revision, in.Unpack) }
+	in.Confirmed, in.Awake = w.confirmed, w.awake
 	in.AwaitedBy = (&Heirs{Others: w.others, Catalog: catalog, Delivered: func(sub *appsapi.Subscription, _ fleet.Cluster) ([]appsapi.ObjectRef, bool) {
 		if !w.handed {
 			return nil, false
@@ -149,45 +154,70 @@ func (w *world) decide() (*Input, *Plan) {
 	return in, Decide(in)
 }
 
-var actionNames = map[Action]string{Move: "move", Amend: "amend", Remove: "remove", Forget: "forget"}
+var actionNames = map[Action]string{Move: "move", Restamp: "restamp", Amend: "amend", Remove: "remove", Forget: "forget"}
 
 // pass makes one plan, carries it out as the hub and a prompt member would, and returns its writes.
 func (w *world) pass() []string {
 	in, plan := w.decide()
+	if plan.Trigger.Token != "" {
+		w.confirmed = Confirmation{Token: plan.Trigger.Token, Revision: in.storedRollout().Revision}
+		if plan.Trigger.Cuts {
+			w.confirmed.Revision = w.cut(in)
+		}
+		in, plan = w.decide()
+		w.confirmed = Confirmation{}
+	}
 	w.sub.Status = Summarize(in, plan, nil)
-	revision := in.NewestRevision() + 1
 	var writes []string
 	for _, step := range plan.Steps {
 		if step.Action == Stay {
 			continue
 		}
 		writes = append(writes, actionNames[step.Action]+" "+step.Cluster.Namespace[len("clusternet-"):])
-		d := step.Description
 		if step.Action == Forget {
 			delete(w.descriptions, step.Cluster.Namespace)
 			continue
 		}
-		if d == nil {
-			w.nextUID++
-			d = &appsapi.Description{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(w.nextUID))}}
-			w.descriptions[step.Cluster.Namespace] = d
-		}
-		d.Generation++
-		d.Spec.DeliveryPolicy, d.Spec.Retain, d.Spec.Remove = step.Policy, step.Retain, step.Action == Remove || step.Action == Amend && d.Spec.Remove
 		if step.Action == Move {
-			d.Spec.Inputs, d.Spec.Revision = step.Inputs, revision
-			w.revisions[revision] = &appsapi.Revision{Spec: appsapi.RevisionSpec{Number: revision, Objects: in.Objects()}}
-			for _, object := range step.Findings.Objects {
+			if step.Target.Revision == 0 {
+				step.Target.Revision = w.cut(in)
+			}
+			for _, object := range step.Target.Render().Objects {
 				if object.Ref.Name == "conf" {
 					w.running[step.Cluster.Name] = object.Content["data"].(map[string]any)["mode"].(string)
 				}
 			}
 		}
-		if step.Cluster.NotReady == "" {
-			report(d, map[bool]string{false: appsapi.ReasonReady, true: appsapi.ReasonRemoved}[d.Spec.Remove])
+		d, _, err := in.Describe(&step)
+		if err != nil {
+			panic(err)
+		}
+		if d.UID == "" {
+			w.nextUID++
+			d.UID = types.UID(fmt.Sprint(w.nextUID))
+		}
+		d.Generation++
+		w.descriptions[step.Cluster.Namespace] = d
+		switch {
+		case step.Cluster.NotReady != "":
+		case d.Spec.Remove:
+			report(d, appsapi.ReasonRemoved)
+		case w.running[step.Cluster.Name] == "unready":
+			report(d, appsapi.ReasonProgressing)
+		default:
+			report(d, appsapi.ReasonReady)
 		}
 	}
 	return writes
+}
+
+func (w *world) cut(in *Input) int64 {
+	revision, _, err := in.Cut(func(*appsapi.Revision) bool { return true })
+	if err != nil {
+		panic(err)
+	}
+	w.revisions[revision.Spec.Number] = revision
+	return revision.Spec.Number
 }
 
 func report(d *appsapi.Description, reason string) {
@@ -199,11 +229,11 @@ func report(d *appsapi.Description, reason string) {
 	d.Status.Conditions = []metav1.Condition{{Type: appsapi.ConditionReady, Status: status, Reason: reason, Message: "the member says " + reason}}
 }
 
-// settle makes passes until two in a row write nothing, and returns all their writes.
+// settle makes passes until three in a row write nothing, and returns all their writes.
 func (w *world) settle() []string {
 	var all []string
-	for quiet, passes := 0, 0; quiet < 2; passes++ {
-		if passes > 10 {
+	for quiet, passes := 0, 0; quiet < 3; passes++ {
+		if passes > 40 {
 			panic(fmt.Sprint("the writes never end: ", all))
 		}
 		writes := w.pass()

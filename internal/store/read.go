@@ -18,6 +18,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/kindname"
 	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 const (
@@ -134,6 +135,13 @@ func SecretReader(ctx context.Context, hub client.Reader, namespace string) payl
 	return func(name string) (*corev1.Secret, error) {
 		secret := &corev1.Secret{}
 		return secret, hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
+	}
+}
+
+// Unpacker opens payloads.
+func Unpacker(ctx context.Context, hub client.Reader) release.Unpacker {
+	return func(namespace string, stored appsapi.Payload) ([]byte, error) {
+		return payload.Unpack(stored, SecretReader(ctx, hub, namespace))
 	}
 }
 

@@ -90,7 +90,7 @@ func (s *scene) deliverable() map[string]string {
 	s.must(err)
 	all := map[string]string{}
 	for _, sub := range state.Subscriptions {
-		if sub.Namespace != s.ns || len(release.Holds(sub)) > 0 {
+		if sub.Namespace != s.ns || len(release.Applies(sub)) > 0 {
 			continue
 		}
 		text := fmt.Sprint(sub.Spec.Feeds, sub.Spec.Adopt)

@@ -177,7 +177,7 @@ func (s *scene) subscription(name string) *appsapi.Subscription {
 // wantHolds counts those of the Subscription "app".
 func (s *scene) wantHolds(want int) {
 	s.Helper()
-	if holds := release.Holds(s.subscription("app")); len(holds) != want {
+	if holds := release.Applies(s.subscription("app")); len(holds) != want {
 		s.Errorf("the holds are %v, want %d", holds, want)
 	}
 }

@@ -44,6 +44,12 @@ type DescriptionSpec struct {
 	Sources Payload `json:"sources"`
 	// Inputs is what the hub compares to tell whether the cluster is due.
 	Inputs Inputs `json:"inputs"`
+	// Change is the latest change of content.
+	// +optional
+	Change Change `json:"change,omitzero"`
+	// History holds the changes before it, each with its Revision's number and its sources.
+	// +optional
+	History *Payload `json:"history,omitempty"`
 
 	DeliveryPolicy `json:",inline"`
 
@@ -55,6 +61,25 @@ type DescriptionSpec struct {
 	// +listType=atomic
 	// +optional
 	Retain []ObjectRef `json:"retain,omitempty"`
+}
+
+// Change says when and why a Description got its content.
+// +structType=atomic
+type Change struct {
+	// Number counts up from 1.
+	Number int64            `json:"number"`
+	Time   metav1.MicroTime `json:"time"`
+	Cause  string           `json:"cause"`
+	// Restores is the number of the earlier change that a rollback brought back.
+	// +optional
+	Restores int64 `json:"restores,omitempty"`
+	// Series is that of the rollout which made the change, or made one before it and had not completed yet.
+	// +optional
+	Series string `json:"series,omitempty"`
+	// Keeps lists the Revisions that undoing this change, or its series, needs.
+	// +listType=atomic
+	// +optional
+	Keeps []int64 `json:"keeps,omitempty"`
 }
 
 // DeliveryPolicy repeats the Subscription's fields of the same names.

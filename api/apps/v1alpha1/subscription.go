@@ -83,6 +83,9 @@ type SubscriptionSpec struct {
 	// +kubebuilder:default=true
 	// +optional
 	ConfirmRemovals *bool `json:"confirmRemovals,omitempty"`
+	// Rollout sends changes through stages. Without it, all clusters that are due move at once.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
 
 	// SchedulerName must be "default".
 	// +kubebuilder:default=default

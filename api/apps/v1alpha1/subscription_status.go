@@ -25,6 +25,9 @@ type SubscriptionStatus struct {
 	// PendingClusters counts the clusters with a change to an override that is yet to be released.
 	// +optional
 	PendingClusters int32 `json:"pendingClusters"`
+	// HeldClusters counts the clusters that a rollback holds until 'atoll resume'.
+	// +optional
+	HeldClusters int32 `json:"heldClusters,omitempty"`
 	// BindingClusters lists the first 100 selected clusters as NAMESPACE/NAME.
 	// +listType=atomic
 	// +optional
@@ -39,6 +42,9 @@ type SubscriptionStatus struct {
 	// AwaitingRemoval is a large removal that waits for 'atoll promote'.
 	// +optional
 	AwaitingRemoval *AwaitingRemoval `json:"awaitingRemoval,omitempty"`
+	// Rollout is set while spec.rollout is.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 }
 
 // ClusterState sums up a Subscription in one cluster. Later releases may add states.
@@ -49,8 +55,10 @@ const (
 	StateReady ClusterState = "Ready"
 	// StateProgressing means that a change is on its way, or that objects are not healthy yet.
 	StateProgressing ClusterState = "Progressing"
-	// StateWaiting means that the cluster is due while the Subscription as a whole is held up.
+	// StateWaiting means that the cluster is due, and waits for its stage or for the Subscription as a whole.
 	StateWaiting ClusterState = "Waiting"
+	// StateHeld means that the cluster is healthy on what a rollback gave it.
+	StateHeld ClusterState = "Held"
 	// StateFailed means that rendering or delivery failed, or that an object reports failure.
 	StateFailed ClusterState = "Failed"
 	// StateUnreachable means that the cluster is not Ready, so what it runs is not known.
@@ -70,6 +78,12 @@ type ClusterStatus struct {
 	// Revision is the one in the cluster's Description.
 	// +optional
 	Revision int64 `json:"revision,omitempty"`
+	// Stage is the cluster's in spec.rollout.
+	// +optional
+	Stage string `json:"stage,omitempty"`
+	// Held is set while a rollback holds the cluster.
+	// +optional
+	Held bool `json:"held,omitempty"`
 	// Replicas sums what the delivered workloads ask for.
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`

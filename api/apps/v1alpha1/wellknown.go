@@ -22,6 +22,14 @@ const (
 	AnnotationSyncClusters = "apps.clusternet.io/sync-clusters"
 	// AnnotationApprovedRemoval approves the removal whose status.awaitingRemoval.token it holds.
 	AnnotationApprovedRemoval = "apps.clusternet.io/approved-removal"
+	// AnnotationApprovedStage holds ID/STAGE, and lets that stage of the rollout with that status.rollout.id start.
+	AnnotationApprovedStage = "apps.clusternet.io/approved-stage"
+	// AnnotationAbort rolls back the rollout whose status.rollout.id it holds.
+	AnnotationAbort = "apps.clusternet.io/abort"
+	// AnnotationResume lets a rollout that stopped go on, whenever it gets a new, non-empty value.
+	AnnotationResume = "apps.clusternet.io/resume"
+	// AnnotationHold is JSON that says which clusters a rollback holds, and on what.
+	AnnotationHold = "apps.clusternet.io/hold"
 	// AnnotationApplyingPrefix starts one key for each unfinished apply. While there is any, no cluster moves.
 	AnnotationApplyingPrefix = "applying.apps.clusternet.io/"
 )
@@ -76,6 +84,9 @@ const (
 	ReasonUnreachable      = "Unreachable"
 	ReasonProgressing      = "Progressing"
 	ReasonAwaitingApproval = "AwaitingApproval"
+	ReasonHeld             = "Held"
+	ReasonRolloutPaused    = "RolloutPaused"
+	ReasonRolledBack       = "RolledBack"
 	ReasonRemoving         = "Removing"
 	ReasonRemoved          = "Removed"
 	ReasonKept             = "Kept"

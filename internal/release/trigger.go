@@ -1,0 +1,78 @@
+package release
+
+import (
+	"slices"
+	"strconv"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/rollout"
+)
+
+// Trigger is a change that a Subscription's rollout has yet to take account of. No cluster moves on until it has.
+type Trigger struct {
+	// Token is equal in two readings of the hub that differ only in what triggers nothing. It is empty when there is no trigger.
+	Token string
+	// Cuts is set when what users have written now is to be rolled out, rather than the same Revision.
+	Cuts bool
+}
+
+// Confirmation lets a rollout take account of a Trigger. The hub gives it once it has read past its cache and stored the Revision.
+type Confirmation struct {
+	Token    string
+	Revision int64
+}
+
+// storedRollout returns the status to go on from. Before the first rollout, the oldest Revision in use counts as completed.
+func (in *Input) storedRollout() *appsapi.RolloutStatus {
+	if stored := in.Subscription.Status.Rollout; stored != nil {
+		return stored
+	}
+	first := &appsapi.RolloutStatus{}
+	for _, d := range in.Descriptions {
+		if !d.Spec.Remove && (first.CompletedRevision == 0 || d.Spec.Revision < first.CompletedRevision) {
+			first.CompletedRevision = d.Spec.Revision
+		}
+	}
+	return first
+}
+
+func (in *Input) trigger(stored *appsapi.RolloutStatus, steps []*Step) Trigger {
+	requests := rollout.Requests(in.Subscription)
+	cuts := in.Revisions[stored.Revision] == nil || rollout.Releases(stored.Observed, requests) || in.outdates(stored.Revision, steps)
+	if len(steps) == 0 || !cuts && !rollout.Retries(stored.Observed, requests) {
+		return Trigger{}
+	}
+	parts := []string{stored.ID, strconv.FormatBool(cuts), strconv.FormatInt(requests.Generation, 10), requests.Sync, requests.ClusterSyncs, requests.Resume, in.shared.Templates}
+	for _, step := range steps {
+		for _, o := range globalizations(step.Inputs.Overrides) {
+			if o.Policy == appsapi.ApplyNow {
+				parts = append(parts, step.Cluster.Name, o.Name, o.Digest)
+			}
+		}
+	}
+	return Trigger{fleet.Hash(parts...), cuts}
+}
+
+// outdates tells whether a template, or an ApplyNow Globalization of some cluster, differs from a Revision's.
+func (in *Input) outdates(revision int64, steps []*Step) bool {
+	frozen, err := in.withCurrent(revision)
+	if err != nil {
+		return false // it may be readable again in a moment, and a cut would release what is pending
+	}
+	return frozen.shared.Templates != in.shared.Templates || slices.ContainsFunc(steps, func(step *Step) bool {
+		return firstUrgent(Changes(globalizations(frozen.Inputs(step.Cluster).Overrides), globalizations(step.Inputs.Overrides))) != ""
+	})
+}
+
+// Overrides are recorded in the order of their application, so the Globalizations come first.
+func globalizations(applied []appsapi.AppliedOverride) []appsapi.AppliedOverride {
+	if i := slices.IndexFunc(applied, func(o appsapi.AppliedOverride) bool { return o.Kind == appsapi.KindLocalization }); i >= 0 {
+		return applied[:i]
+	}
+	return applied
+}
+
+func localizations(applied []appsapi.AppliedOverride) []appsapi.AppliedOverride {
+	return applied[len(globalizations(applied)):]
+}

@@ -1,0 +1,118 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+)
+
+// Health is what a member last said of the content that it has now.
+type Health int
+
+// Unknown lasts from a write to the member's next report. Failed means that waiting will not help.
+const (
+	Unknown Health = iota
+	Healthy
+	Unhealthy
+	Failed
+)
+
+// Member is an eligible cluster.
+type Member struct {
+	Name  string
+	Stage int
+	// Behind is set while it is yet to get the Revision, and Updated once a rollout that has not
+	// completed has given it. With neither, it takes no part.
+	Behind, Updated   bool
+	Held, Unreachable bool
+	Health            Health
+	// Problem says why it is unreachable or unhealthy or, if it is Behind, why it cannot be rendered.
+	Problem string
+	// Since is when its content, health or reachability last changed.
+	Since time.Time
+}
+
+// Input is all that progress is decided from.
+type Input struct {
+	// Members are sorted by name.
+	Members []Member
+	// Approved is the value of the annotation.
+	Approved string
+	Now      time.Time
+	// Awake is when this hub began to act. Nothing was delivered or reported while none did.
+	Awake time.Time
+}
+
+// Progress is a rollout's next status, and what may be done under the present one.
+type Progress struct {
+	Status *appsapi.RolloutStatus
+	// Turn names the clusters whose turn it is.
+	Turn []string
+	// Recheck is when time alone changes the progress. It is zero if it never does.
+	Recheck time.Time
+}
+
+// Advance takes a rollout as far as it may go. A stage has turns only once the given status shows it started.
+func (s *Strategy) Advance(status *appsapi.RolloutStatus, in Input) Progress {
+	p := Progress{Status: status.DeepCopy()}
+	if status.Phase != appsapi.RolloutProgressing {
+		return p
+	}
+	next := p.Status
+	next.Stages = nil
+	lastStarted := 0
+	for i, st := range s.stages {
+		if Stage(status, st.name).Since != nil {
+			lastStarted = i
+		}
+	}
+	open, proven := true, false
+	for i, st := range s.stages {
+		g := gate{Strategy: s, stage: st, in: &in, status: Stage(status, st.name), proven: proven}
+		selected := g.gather(i)
+		switch over := g.status.State == appsapi.StagePassed || g.status.State == appsapi.StageSkipped; {
+		case !open:
+			g.status.State, g.status.Since, g.status.HealthySince, g.status.Message = appsapi.StagePending, nil, nil, ""
+		case over && i < lastStarted: // until a later stage starts, one that passed is still watched
+		case selected == 0 && !proven && (g.status.State == appsapi.StageProgressing || g.status.State == appsapi.StageSoaking):
+			g.status.State, g.status.Message, open = appsapi.StageFailed, "all its clusters left it before it passed", false
+		case len(g.members) == 0:
+			g.skip(selected)
+		case g.status.Since == nil && st.manual && in.Approved != Approval(status, st.name):
+			g.status.State, g.status.Message, open = appsapi.StageAwaitingApproval, "waiting for approval", false
+		default:
+			p.Turn, p.Recheck = g.run()
+			open = g.status.State == appsapi.StagePassed
+		}
+		proven = proven || g.status.State == appsapi.StagePassed
+		if selected > 0 || st.name != appsapi.RestStage || g.status.State == appsapi.StageFailed {
+			next.Stages = append(next.Stages, g.status)
+		}
+	}
+	if open {
+		next.Phase, next.CompletedRevision = appsapi.RolloutCompleted, next.Revision
+	} else if i := slices.IndexFunc(next.Stages, func(s appsapi.StageStatus) bool { return s.State == appsapi.StageFailed }); i >= 0 {
+		next.Phase, next.Message = appsapi.RolloutPaused, "stage "+next.Stages[i].Name+" failed: "+next.Stages[i].Message
+		if s.rollsBack && next.CompletedRevision > 0 {
+			next.Phase = appsapi.RolloutRolledBack
+		}
+	}
+	return p
+}
+
+// Abort rolls a rollout back if the annotation's value names it, and if there is something to go back to.
+func Abort(status *appsapi.RolloutStatus, request string) *appsapi.RolloutStatus {
+	if !Unfinished(status) || request != status.ID || status.CompletedRevision == 0 {
+		return status
+	}
+	next := status.DeepCopy()
+	next.Phase, next.Message = appsapi.RolloutRolledBack, "it was aborted"
+	if status.Message != "" {
+		next.Message += " after " + status.Message
+	}
+	if stage := Current(next); stage != nil && stage.State != appsapi.StageFailed {
+		stage.State, stage.Message = appsapi.StageFailed, "aborted"
+	}
+	return next
+}
