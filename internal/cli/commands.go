@@ -25,6 +25,9 @@ var commands = []func(*app) *cobra.Command{
 	newStatusCommand,
 	newSyncCommand,
 	newPromoteCommand,
+	newAbortCommand,
+	newRollbackCommand,
+	newResumeCommand,
 
 	// The hub.
 	newDemoCommand,

@@ -11,15 +11,17 @@ import (
 )
 
 func newPromoteCommand(a *app) *cobra.Command {
+	var stageName string
 	var wait waitFlags
 	cmd := &cobra.Command{
 		Use:   "promote SUBSCRIPTION",
-		Short: "Approve a removal that is waiting",
-		Long: `Approve the removal that 'atoll status' shows as waiting.
+		Short: "Approve the stage or the removal that is waiting",
+		Long: `Approve the stage or the removal that 'atoll status' shows as waiting.
 
-A change of selectors or labels waits for this when it would take a Subscription off more than
-three clusters, and over half of them. The approval is good for exactly those clusters.`,
-		Example: "  atoll promote shop -n retail",
+A stage waits for this when it says 'approval: Manual'. A change of selectors or labels waits when it would take
+a Subscription off more than three clusters, and over half of them. An approval is good for exactly
+that stage of that rollout, or those clusters. If both wait, the removal is approved unless --stage is given.`,
+		Example: "  atoll promote shop -n retail\n  atoll promote shop --stage production --wait",
 		GroupID: groupDistribute,
 		Args:    oneSubscription,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -28,25 +30,32 @@ three clusters, and over half of them. The approval is good for exactly those cl
 			if err != nil {
 				return err
 			}
-			var approved *appsapi.AwaitingRemoval
+			var approved string
 			err = annotateSubscription(ctx, hub, ref, func(sub *appsapi.Subscription) error {
-				if approved = sub.Status.AwaitingRemoval; approved == nil {
-					return fmt.Errorf("nothing waits for approval in Subscription %s; see %s", ref, release.Command("status", ref))
+				stage, err := release.RequestPromotion(sub, stageName)
+				if stage != nil {
+					approved = fmt.Sprintf("revision %d for stage %s, %s", sub.Status.Rollout.Revision, stage.Name, release.Count(stage.Clusters, "cluster"))
+				} else if err == nil {
+					approved = describeRemoval(sub.Status.AwaitingRemoval)
 				}
-				sub.Annotations[appsapi.AnnotationApprovedRemoval] = approved.Token
-				return nil
+				return err
 			})
 			if err != nil {
 				return err
 			}
-			names := strings.Join(approved.Clusters, ", ")
-			if int(approved.Count) > len(approved.Clusters) {
-				names += ", ..."
-			}
-			fmt.Fprintf(a.out, "Subscription %s: approved its removal from %s: %s\n", ref, release.Count(approved.Count, "cluster"), printable(names))
+			fmt.Fprintf(a.out, "Subscription %s: approved %s\n", ref, printable(approved))
 			return wait.run(ctx, a, hub, ref)
 		},
 	}
+	cmd.Flags().StringVar(&stageName, "stage", "", "fail unless this is the stage that waits")
 	wait.addTo(cmd)
 	return cmd
+}
+
+func describeRemoval(removal *appsapi.AwaitingRemoval) string {
+	names := strings.Join(removal.Clusters, ", ")
+	if int(removal.Count) > len(removal.Clusters) {
+		names += ", ..."
+	}
+	return fmt.Sprintf("its removal from %s: %s", release.Count(removal.Count, "cluster"), names)
 }

@@ -165,7 +165,10 @@ func (a *app) printStandings(standings []standing) error {
 		if unsupported := meta.FindStatusCondition(s.Conditions, appsapi.ConditionUnsupported); unsupported != nil && s.Reason != appsapi.ReasonUnsupported {
 			a.warnf("Subscription %s: %s", s.SubscriptionRef, unsupported.Message)
 		}
-		errs = append(errs, a.printClusterStatuses(&s.SubscriptionStatus))
+		if s.HeldClusters > 0 && s.Reason != appsapi.ReasonHeld {
+			fmt.Fprintf(a.out, "  a rollback holds %s, until %s\n", release.Count(s.HeldClusters, "cluster"), release.Command("resume", s.SubscriptionRef))
+		}
+		errs = append(errs, a.printStages(s.Rollout), a.printClusterStatuses(&s.SubscriptionStatus))
 	}
 	return errors.Join(errs...)
 }
@@ -175,7 +178,11 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
 		return nil
 	}
 	fmt.Fprintln(a.out)
-	table := newTable(a.out, "CLUSTER", "STATE", "REVISION", "REPLICAS", "PENDING", "MESSAGE")
+	headers := []string{"CLUSTER", "STATE", "REVISION", "REPLICAS", "PENDING", "MESSAGE"}
+	if status.Rollout != nil {
+		headers = slices.Insert(headers, 1, "STAGE")
+	}
+	table := newTable(a.out, headers...)
 	for _, c := range status.Clusters {
 		revision, replicas := "-", "-"
 		if c.Revision > 0 {
@@ -184,7 +191,14 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
 		if c.Replicas+c.ReadyReplicas > 0 {
 			replicas = fmt.Sprintf("%d/%d", c.ReadyReplicas, c.Replicas)
 		}
-		table.row(c.Name, c.State, revision, replicas, cmp.Or(strings.Join(c.Pending, ", "), "-"), c.Message)
+		if c.Held && c.State != appsapi.StateHeld {
+			revision += " (held)"
+		}
+		cells := []any{c.Name, c.State, revision, replicas, cmp.Or(strings.Join(c.Pending, ", "), "-"), c.Message}
+		if status.Rollout != nil {
+			cells = slices.Insert(cells, 1, any(cmp.Or(c.Stage, "-")))
+		}
+		table.row(cells...)
 	}
 	err := table.flush()
 	if status.OmittedClusters > 0 {

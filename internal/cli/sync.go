@@ -35,12 +35,12 @@ Without --cluster, this also releases whatever an interrupted 'atoll apply' had 
 			if err != nil {
 				return err
 			}
-			var suspended bool
+			var suspended, held bool
 			err = annotateSubscription(ctx, hub, ref, func(sub *appsapi.Subscription) error {
 				if err := checkSelected(ctx, hub, sub, clusters); err != nil {
 					return err
 				}
-				suspended = sub.Spec.Suspend
+				suspended, held = sub.Spec.Suspend, sub.Annotations[appsapi.AnnotationHold] != ""
 				return release.RequestSync(sub, clusters, time.Now())
 			})
 			if err != nil {
@@ -48,6 +48,9 @@ Without --cluster, this also releases whatever an interrupted 'atoll apply' had 
 			}
 			if suspended {
 				a.warnf("Subscription %s is suspended, so nothing moves until spec.suspend is set to false", ref)
+			}
+			if held {
+				a.warnf("the clusters that a rollback holds do not move until %s", release.Command("resume", ref))
 			}
 			reach := "all its clusters"
 			if len(clusters) > 0 {

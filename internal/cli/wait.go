@@ -23,6 +23,8 @@ type waitFlags struct {
 	timeout time.Duration
 	// clusters, if there are any, are the only ones waited for.
 	clusters []string
+	// judge, if set, says whether the wait is over for a Subscription whose status is current.
+	judge func(standing) (done bool, err error)
 }
 
 func (w *waitFlags) addTo(cmd *cobra.Command) {
@@ -54,7 +56,7 @@ func (w *waitFlags) await(ctx context.Context, a *app, hub client.Reader, subs .
 		ctx, cancel = context.WithTimeout(ctx, w.timeout)
 		defer cancel()
 	}
-	shown := map[appsapi.SubscriptionRef]string{}
+	shown := map[string]string{}
 	var unready error // why the wait goes on
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, 2*time.Second) {
 		began := time.Now()
@@ -62,17 +64,17 @@ func (w *waitFlags) await(ctx context.Context, a *app, hub client.Reader, subs .
 		switch {
 		case err == nil:
 			a.showProgress(standings, shown)
-			if len(w.clusters) > 0 {
-				standings = slices.DeleteFunc(standings, func(s standing) bool { return s.readyIn(w.clusters) })
+			unready = nil
+			for _, s := range standings {
+				if done, err := w.over(s); err != nil {
+					return err
+				} else if !done && unready == nil {
+					unready = s.asError()
+				}
 			}
-			if i := slices.IndexFunc(standings, standing.stalled); i >= 0 {
-				return standings[i].asError()
-			}
-			i := slices.IndexFunc(standings, func(s standing) bool { return !s.Ready })
-			if i < 0 {
+			if unready == nil {
 				return nil
 			}
-			unready = standings[i].asError()
 		case unready == nil:
 			return err
 		case ctx.Err() == nil:
@@ -89,6 +91,22 @@ func (w *waitFlags) await(ctx context.Context, a *app, hub client.Reader, subs .
 	}
 }
 
+func (w *waitFlags) over(s standing) (bool, error) {
+	switch {
+	case w.judge != nil && s.Current:
+		return w.judge(s)
+	case len(w.clusters) > 0 && s.readyIn(w.clusters):
+		return true, nil
+	case s.stalled() && (s.Reason != appsapi.ReasonHeld || len(w.clusters) == 0 || s.holdsAny(w.clusters)):
+		return false, s.asError()
+	}
+	return s.Ready, nil
+}
+
+func (s standing) holdsAny(clusters []string) bool {
+	return slices.ContainsFunc(s.Clusters, func(c appsapi.ClusterStatus) bool { return c.Held && slices.Contains(clusters, c.Name) })
+}
+
 // readyIn tells whether the named clusters are current and healthy, whatever the others are.
 func (s standing) readyIn(clusters []string) bool {
 	var ready int
@@ -103,26 +121,37 @@ func (s standing) readyIn(clusters []string) bool {
 	return s.Current && ready > 0
 }
 
+// stalled tells whether waiting is in vain. For a stage it is not, since its approval is part of the plan.
 func (s standing) stalled() bool {
-	return s.Current && meta.IsStatusConditionTrue(s.Conditions, appsapi.ConditionStalled)
+	awaitsStage := s.Reason == appsapi.ReasonAwaitingApproval && s.AwaitingRemoval == nil
+	return s.Current && meta.IsStatusConditionTrue(s.Conditions, appsapi.ConditionStalled) && !awaitsStage
 }
 
 func (s standing) asError() error {
 	return fmt.Errorf("subscription %s is not Ready (%s): %s", s.SubscriptionRef, s.Reason, s.Message)
 }
 
-// showProgress prints a line for each Subscription that has news.
-func (a *app) showProgress(standings []standing, shown map[appsapi.SubscriptionRef]string) {
+// progressLine is the latest news on a topic.
+type progressLine struct{ topic, text string }
+
+// showProgress prints a line for each Subscription and each stage that has news.
+func (a *app) showProgress(standings []standing, shown map[string]string) {
 	for _, s := range standings {
+		lines := s.stageProgress()
 		line := fmt.Sprintf("%s: %s", s.SubscriptionRef, s.tally())
 		if !s.Current {
 			line = fmt.Sprintf("%s: waiting for the hub", s.SubscriptionRef)
 		} else if !s.Ready && !s.stalled() {
 			line += "; " + s.Message
 		}
-		if shown[s.SubscriptionRef] != line {
-			shown[s.SubscriptionRef] = line
-			fmt.Fprintln(a.errOut, printable(line))
+		if len(lines) == 0 || s.Rollout.Phase == appsapi.RolloutCompleted {
+			lines = append(lines, progressLine{s.SubscriptionRef.String(), line})
+		}
+		for _, line := range lines {
+			if shown[line.topic] != line.text {
+				shown[line.topic] = line.text
+				fmt.Fprintln(a.errOut, printable(line.text))
+			}
 		}
 	}
 }

@@ -56,17 +56,12 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 	now := time.Now()
 	catalog, origins := r.parsed.catalog(v.manifests)
 	templates, problems := catalog.Resolve(v.subscription.Spec.Feeds)
-	in := &release.Input{
-		Now: now, Awake: r.awake(), Confirmed: confirmed, Unpack: store.Unpacker(ctx, r.live),
-		Descriptions: map[string]*appsapi.Description{}, Revisions: map[int64]*appsapi.Revision{},
-	}
-	in.Thaw = func(revision *appsapi.Revision) (*release.Frozen, error) { return m.thaw(revision, in.Unpack) }
-	m.thawedBefore, m.thawed = m.thawed, nil
+	var unreadable string
 	for i, head := range templates {
 		if whole, err := r.parsed.template(ctx, origins[head]); err == nil {
 			templates[i] = whole
-		} else if in.Unreadable == "" {
-			in.Unreadable = fmt.Sprintf("nothing changes while %s cannot be read; apply it again: %v", head.Ref, err)
+		} else if unreadable == "" {
+			unreadable = fmt.Sprintf("nothing changes while %s cannot be read; apply it again: %v", head.Ref, err)
 		}
 	}
 	overrides := make([]*render.Override, 0, len(v.globalizations)+len(v.localizations))
@@ -77,15 +72,11 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 		overrides = append(overrides, r.parsed.override(l))
 	}
 	clusters, _ := fleet.Members(v.clusters)
-	in.Subject = release.NewSubject(v.subscription, templates, problems, clusters, overrides)
-	for _, d := range v.descriptions {
-		if d.Name == fleet.DescriptionName(v.ref) {
-			in.Descriptions[d.Namespace] = d
-		}
-	}
-	for _, revision := range v.revisions {
-		in.Revisions[revision.Spec.Number] = revision
-	}
+	subject := release.NewSubject(v.subscription, templates, problems, clusters, overrides)
+	in := release.NewInput(subject, release.Records{Descriptions: v.descriptions, Revisions: v.revisions}, store.Unpacker(ctx, r.live), now)
+	in.Unreadable, in.Awake, in.Confirmed = unreadable, r.awake(), confirmed
+	in.Thaw = func(revision *appsapi.Revision) (*release.Frozen, error) { return m.thaw(revision, in.Unpack) }
+	m.thawedBefore, m.thawed = m.thawed, nil
 	in.AwaitedBy = r.heirs(ctx, v, catalog, now).AwaitedBy
 	if now.Sub(m.settlingSince) >= release.SettleTime {
 		in.SettledRemoval = m.settling

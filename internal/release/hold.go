@@ -18,8 +18,10 @@ const maxHolds = 96 << 10
 type Hold struct {
 	Revision int64 `json:"revision"`
 	// Change is the number of the change to bring back. Without it, the cluster keeps its Localizations.
-	Change int64     `json:"change,omitempty"`
-	Since  time.Time `json:"since,omitzero"`
+	Change int64 `json:"change,omitempty"`
+	// OrEarlier leaves a cluster alone that never got as far as the Revision.
+	OrEarlier bool      `json:"orEarlier,omitempty"`
+	Since     time.Time `json:"since,omitzero"`
 }
 
 // Holds is the content of the hold annotation.
@@ -77,15 +79,7 @@ func (h Holds) Write(sub *appsapi.Subscription) error {
 	return nil
 }
 
-// ResumeAll lifts every hold, and lets a rollout that stopped go on.
-func ResumeAll(sub *appsapi.Subscription, now time.Time) {
-	delete(sub.Annotations, appsapi.AnnotationHold)
-	if sub.Spec.Rollout != nil {
-		metav1.SetMetaDataAnnotation(&sub.ObjectMeta, appsapi.AnnotationResume, now.UTC().Format(time.RFC3339Nano))
-	}
-}
-
 // metBy tells whether a Description is what the hold asks for.
 func (h *Hold) metBy(spec *appsapi.DescriptionSpec) bool {
-	return spec.Revision == h.Revision && (h.Change == 0 || h.Change == spec.Change.Restores || h.Change == spec.Change.Number)
+	return h.OrEarlier && spec.Revision < h.Revision || spec.Revision == h.Revision && (h.Change == 0 || h.Change == spec.Change.Restores || h.Change == spec.Change.Number)
 }

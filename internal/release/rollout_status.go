@@ -42,7 +42,7 @@ func rolloutVerdict(in *Input, plan *Plan, subscription *appsapi.SubscriptionSta
 	case stage == nil:
 		return appsapi.ReasonProgressing, fmt.Sprintf("revision %d is starting", status.Revision)
 	case stage.State == appsapi.StageAwaitingApproval:
-		return appsapi.ReasonAwaitingApproval, fmt.Sprintf("stage %s waits for approval of revision %d; give it with %s", stage.Name, status.Revision, in.command("promote"))
+		return appsapi.ReasonAwaitingApproval, fmt.Sprintf("revision %d waits for approval to enter stage %s; give it with %s", status.Revision, stage.Name, in.command("promote"))
 	}
 	reason = appsapi.ReasonProgressing
 	if subscription.HeldClusters > 0 && onlyHeldAreAwaited(plan, stage) {

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	"github.com/atoll-fleet/atoll/internal/rollout"
 )
 
 // newStagedWorld has cluster a in stage canary, b in stage prod, and c in none. Each one's region is its name.
@@ -35,13 +34,16 @@ func manualProd(r *appsapi.Rollout) { r.Stages[1].Approval = appsapi.ManualAppro
 func rollsBack(r *appsapi.Rollout)  { r.OnFailure = appsapi.RollbackOnFailure }
 
 func (w *world) promote() {
-	status := w.sub.Status.Rollout
-	w.sub.Annotations[appsapi.AnnotationApprovedStage] = rollout.Approval(status, rollout.Current(status).Name)
+	if _, err := RequestPromotion(w.sub, ""); err != nil {
+		panic(err)
+	}
 }
 
 func (w *world) resume() {
 	w.now = w.now.Add(time.Second)
-	ResumeAll(w.sub, w.now)
+	if err := RequestResume(w.sub, nil, w.now); err != nil {
+		panic(err)
+	}
 }
 
 func (w *world) wait(d time.Duration) { w.now = w.now.Add(d) }

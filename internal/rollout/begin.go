@@ -79,6 +79,11 @@ func Unfinished(status *appsapi.RolloutStatus) bool {
 	return status != nil && (status.Phase == appsapi.RolloutProgressing || status.Phase == appsapi.RolloutPaused)
 }
 
+// Stopped tells whether a rollout failed or was aborted.
+func Stopped(status *appsapi.RolloutStatus) bool {
+	return status != nil && (status.Phase == appsapi.RolloutPaused || status.Phase == appsapi.RolloutRolledBack)
+}
+
 // Current returns the stage that a rollout is at, or nil.
 func Current(status *appsapi.RolloutStatus) *appsapi.StageStatus {
 	for i, stage := range status.Stages {

@@ -1,0 +1,21 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/release"
+)
+
+// ReadRecords returns a Subscription's Descriptions and Revisions.
+func ReadRecords(ctx context.Context, hub client.Reader, ref appsapi.SubscriptionRef) (release.Records, error) {
+	own := client.MatchingLabels{appsapi.LabelSubscription: fleet.SubscriptionLabel(ref)}
+	// In this order, no Description names a Revision that is too new for the list.
+	descriptions, descriptionsErr := List[*appsapi.Description](ctx, hub, &appsapi.DescriptionList{}, own)
+	revisions, revisionsErr := List[*appsapi.Revision](ctx, hub, &appsapi.RevisionList{}, own, client.InNamespace(ref.Namespace))
+	return release.Records{Descriptions: descriptions, Revisions: revisions}, errors.Join(descriptionsErr, revisionsErr)
+}
