@@ -20,9 +20,13 @@ func (a *app) printStages(status *appsapi.RolloutStatus) error {
 	return table.flush()
 }
 
-// stageProgress returns a line for each stage that a rollout has come to, in order.
-func (s standing) stageProgress() []progressLine {
-	if s.Rollout == nil || !s.Current {
+// stageProgress returns a line for each stage that a rollout has come to, in order. One that completed unseen is old news.
+func (s standing) stageProgress(shown map[string]string) []progressLine {
+	if s.Rollout == nil || !s.Current || len(s.Rollout.Stages) == 0 {
+		return nil
+	}
+	topic := func(stage appsapi.StageStatus) string { return s.Rollout.ID + "/" + stage.Name }
+	if s.Rollout.Phase == appsapi.RolloutCompleted && shown[topic(s.Rollout.Stages[0])] == "" {
 		return nil
 	}
 	var lines []progressLine
@@ -39,7 +43,7 @@ func (s standing) stageProgress() []progressLine {
 		} else if stage.Message != "" {
 			text += "; " + stage.Message
 		}
-		lines = append(lines, progressLine{s.SubscriptionRef.String() + " " + stage.Name, text})
+		lines = append(lines, progressLine{topic(stage), text})
 	}
 	return lines
 }

@@ -137,7 +137,7 @@ type progressLine struct{ topic, text string }
 // showProgress prints a line for each Subscription and each stage that has news.
 func (a *app) showProgress(standings []standing, shown map[string]string) {
 	for _, s := range standings {
-		lines := s.stageProgress()
+		lines := s.stageProgress(shown)
 		line := fmt.Sprintf("%s: %s", s.SubscriptionRef, s.tally())
 		if !s.Current {
 			line = fmt.Sprintf("%s: waiting for the hub", s.SubscriptionRef)
