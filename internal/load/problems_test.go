@@ -99,7 +99,8 @@ func TestWarnings(t *testing.T) {
 func TestEverythingThatTheCRDsCheckIsChecked(t *testing.T) {
 	understood := at("description", "type", "format", "default", "properties", "additionalProperties", "items", "required", "enum", "pattern",
 		"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems",
-		"x-kubernetes-validations", "x-kubernetes-list-type", "x-kubernetes-map-type", "x-kubernetes-preserve-unknown-fields")
+		"x-kubernetes-validations", "x-kubernetes-list-type", "x-kubernetes-map-type", "x-kubernetes-preserve-unknown-fields",
+		"x-kubernetes-int-or-string", "anyOf") // decoding checks these two, which only say that a field is a number or text
 	seen := map[string]bool{}
 	var visit func(path string, schema map[string]any)
 	visit = func(path string, schema map[string]any) {

@@ -42,7 +42,16 @@ var rules = map[string]func(self any) bool{
 			return !slices.Contains(at("NoSchedule", "PreferNoSchedule", "NoExecute"), stringAt(taint, "effect"))
 		})
 	},
-	"size(self.metadata.name) <= 63": func(self any) bool { return len(stringAt(self, "metadata", "name")) <= 63 },
+	"size(self.metadata.name) <= 63":                         func(self any) bool { return len(stringAt(self, "metadata", "name")) <= 63 },
+	"type(self) == string || (self >= 0 && self <= 1000000)": textOrCountFrom(0),
+	"type(self) == string || (self >= 1 && self <= 1000000)": textOrCountFrom(1),
+}
+
+func textOrCountFrom(least int64) func(self any) bool {
+	return func(self any) bool {
+		n, isNumber := self.(int64)
+		return !isNumber || n >= least && n <= 1000000
+	}
 }
 
 // checkSchema checks what a CRD says beyond the types of fields.
