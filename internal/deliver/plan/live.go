@@ -98,6 +98,9 @@ func health(object *unstructured.Unstructured) (State, string) {
 		object.Object["metadata"] = maps.Clone(metadata)
 		object.SetDeletionTimestamp(nil)
 	}
+	if readyIsOutdated(object) {
+		return Waiting, "its Ready condition is that of an earlier generation"
+	}
 	result, err := status.Compute(object)
 	switch {
 	case err != nil:
@@ -108,4 +111,18 @@ func health(object *unstructured.Unstructured) (State, string) {
 		return Unhealthy, result.Message
 	}
 	return Waiting, result.Message
+}
+
+// readyIsOutdated covers kinds that record the generation in their conditions alone, where kstatus does not look.
+func readyIsOutdated(object *unstructured.Unstructured) bool {
+	if _, found := lookup(object.Object, []string{"status", "observedGeneration"}); found {
+		return false
+	}
+	value, _ := lookup(object.Object, []string{"status", "conditions"})
+	conditions, _ := value.([]any)
+	return slices.ContainsFunc(conditions, func(item any) bool {
+		condition, _ := item.(map[string]any)
+		observed, _ := condition["observedGeneration"].(int64)
+		return condition["type"] == "Ready" && observed > 0 && observed < object.GetGeneration()
+	})
 }
