@@ -146,3 +146,16 @@ func sorted(refs map[appsapi.SubscriptionRef]bool) []appsapi.SubscriptionRef {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }
+
+// After returns all that users will have written once the change is through. A template that it leaves alone may be only its head.
+func (p *Plan) After() fleet.State {
+	state := p.after.State
+	state.Templates, state.Subscriptions = slices.Clone(state.Templates), slices.Clone(state.Subscriptions)
+	for i, sub := range state.Subscriptions {
+		state.Subscriptions[i] = sub.DeepCopy()
+		for key := range p.Lift[fleet.RefTo(sub)] {
+			delete(state.Subscriptions[i].Annotations, key)
+		}
+	}
+	return state
+}

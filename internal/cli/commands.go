@@ -6,6 +6,7 @@ var commands = []func(*app) *cobra.Command{
 	// Preview.
 	newRenderCommand,
 	newExplainCommand,
+	newDiffCommand,
 	newQoSCommand,
 	newPressureCommand,
 	newPlanCommand,

@@ -58,9 +58,15 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, errDiffers) {
+		return 1
+	}
 	fmt.Fprintln(errOut, "error:", printable(withRemedy(err).Error()))
 	if _, wrongUsage := errors.AsType[usageError](err); wrongUsage || !started {
 		fmt.Fprintf(errOut, "See '%s --help'.\n", cmd.CommandPath())
+		return 2
+	}
+	if cmd.Name() == "diff" { // as with kubectl, its 1 means differences
 		return 2
 	}
 	return 1

@@ -110,15 +110,19 @@ func ReadState(ctx context.Context, hub client.Reader, open bool) (fleet.State, 
 	if err != nil || !open {
 		return state, err
 	}
-	err = forEach(state.Templates, func(i int, head *fleet.Template) (err error) {
+	return state, OpenHeads(ctx, hub, stored, state.Templates)
+}
+
+// OpenHeads replaces each template that is only the head of a stored one with the whole.
+func OpenHeads(ctx context.Context, hub client.Reader, stored *change.Hub, templates []*fleet.Template) error {
+	return forEach(templates, func(i int, head *fleet.Template) (err error) {
 		for _, manifest := range stored.Holders[head.Ref] {
-			if manifest.Payload != nil && manifest.Payload.Digest == head.Digest {
-				state.Templates[i], err = OpenTemplate(ctx, hub, manifest)
+			if manifest.Payload != nil && manifest.Payload.Digest == head.Digest && fleet.Digest(head.JSON) != head.Digest {
+				templates[i], err = OpenTemplate(ctx, hub, manifest)
 			}
 		}
 		return err
 	})
-	return state, err
 }
 
 // OpenTemplate returns a Manifest's whole template.

@@ -62,7 +62,7 @@ func DecideFate(d Departure) Fate {
 		return HandOver
 	case d.Live.Terminating():
 		return AwaitFinalizers
-	case d.Preserve || d.Occupied || protected(d.Entry.ObjectRef):
+	case d.Preserve || d.Occupied || Protected(d.Entry.ObjectRef):
 		return Keep
 	}
 	if Spared(d.Entry.ObjectRef, d.Entry.Prune, d.Live.Prune) {
@@ -80,8 +80,8 @@ func Spared(ref appsapi.ObjectRef, prune ...string) bool {
 
 var keptKinds = []schema.GroupKind{NamespaceKind, CRDKind, {Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}}
 
-// protected tells whether Atoll or Kubernetes itself lives on an object.
-func protected(ref appsapi.ObjectRef) bool {
+// Protected tells whether Atoll or Kubernetes itself lives on an object.
+func Protected(ref appsapi.ObjectRef) bool {
 	switch KindOf(ref) {
 	case NamespaceKind:
 		return slices.Contains([]string{SystemNamespace, appsapi.TemplateNamespace, "default", "kube-system", "kube-public", "kube-node-lease"}, ref.Name)

@@ -1,0 +1,254 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/change"
+	"github.com/atoll-fleet/atoll/internal/diff"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/load"
+	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/spelling"
+	"github.com/atoll-fleet/atoll/internal/store"
+)
+
+// errDiffers makes the exit status 1, and is not printed.
+var errDiffers = errors.New("there are differences")
+
+type diffOptions struct {
+	input, from inputFlags
+	output      outputFlag
+	clusters    []string
+	color       string
+	asTemplate  bool
+	// only is the Subscription that was named, if any.
+	only *appsapi.SubscriptionRef
+}
+
+func newDiffCommand(a *app) *cobra.Command {
+	var o diffOptions
+	cmd := &cobra.Command{
+		Use:     "diff [SUBSCRIPTION] [-f FILE]... [--from FILE]...",
+		GroupID: groupPreview,
+		Short:   "Show which clusters would change, how, and when",
+		Long: `Show which clusters would change, how, and when. Nothing is written, and Secrets' values are masked.
+
+With -f or -k it shows what members would receive if the files were applied, and without, what is pending
+on the hub. With --from it compares two sets of files, and needs no hub.
+
+The exit status is 0 without differences, 1 with differences, and 2 on failure.`,
+		Example: `  # What applying a folder would do
+  atoll diff -f app/
+
+  # What waits for a sync, a stage or a resume
+  atoll diff shop
+
+  # A comment for a pull request
+  atoll diff -R --from base/fleet/ -f fleet/ -o markdown`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errors.New("name at most one Subscription; each file or folder needs its own -f or --from")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.check(cmd); err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				o.only = new(a.subscriptionRef(args[0]))
+			}
+			return a.diff(cmd, args, &o)
+		},
+	}
+	o.input.addTo(cmd)
+	o.output.addTo(cmd, formatJSON, formatMarkdown)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&o.from.paths, "from", nil, "compare with this earlier file or folder, and not with the hub (repeatable)")
+	flags.StringVar(&o.from.kustomize, "from-kustomize", "", "like --from, for a folder with a kustomization to build")
+	flags.StringSliceVar(&o.clusters, "cluster", nil, "show only this cluster (repeatable)")
+	flags.StringVar(&o.color, "color", "auto", "when to use colour: auto, always, never")
+	flags.BoolVar(&o.asTemplate, "as-template", false, "take Atoll's kinds for templates too, as 'apply --as-template' does")
+	return cmd
+}
+
+func (o *diffOptions) check(cmd *cobra.Command) error {
+	switch flags := cmd.Flags(); {
+	case !slices.Contains([]string{"auto", "always", "never"}, o.color):
+		return usagef("--color takes auto, always or never")
+	case flags.Changed("cluster") && len(o.clusters) == 0:
+		return usagef("--cluster needs a name; leave it out for all clusters")
+	case flags.Changed("from-kustomize") && o.from.kustomize == "", flags.Changed("kustomize") && o.input.kustomize == "":
+		return usagef("-k and --from-kustomize need a folder")
+	case o.from.given() && !o.input.given():
+		return usagef("--from names the earlier files; name the later ones with -f or -k")
+	case slices.Contains(o.from.paths, "-") && slices.Contains(o.input.paths, "-"):
+		return usagef("only one of --from and -f can read standard input")
+	}
+	for _, name := range o.clusters {
+		if err := checkClusterFlag(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *app) diff(cmd *cobra.Command, args []string, o *diffOptions) (err error) {
+	defer collectLessOften()()
+	var report *diff.Report
+	if o.from.given() {
+		report, err = a.diffFiles(o)
+	} else {
+		report, err = a.diffHub(cmd, args, o)
+	}
+	if err != nil {
+		return err
+	}
+	a.warnAll(report.Warnings)
+	switch o.output.format {
+	case formatJSON:
+		err = printJSON(a.out, report)
+	case formatMarkdown:
+		err = printDiffMarkdown(a.out, report)
+	default:
+		err = printDiff(a.out, report, usesColor(o.color, a.out))
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(report.Failures) > 0:
+		return fmt.Errorf("%s cannot get what is written: %s", release.Count(failingClusters(report), "cluster"), report.Failures[0].Message)
+	case len(report.Groups) > 0:
+		return errDiffers
+	}
+	return nil
+}
+
+// narrowing checks that the named Subscription is among those given. Without one, the report is about those that shows picks.
+func (o *diffOptions) narrowing(subs []*appsapi.Subscription, shows func(appsapi.SubscriptionRef) bool) (diff.Options, error) {
+	options := diff.Options{Clusters: o.clusters, Shows: shows, Now: time.Now()}
+	if o.only == nil {
+		return options, nil
+	}
+	options.Shows = func(ref appsapi.SubscriptionRef) bool { return ref == *o.only }
+	var names []string
+	for _, sub := range subs {
+		if names = append(names, fleet.RefTo(sub).String()); options.Shows(fleet.RefTo(sub)) {
+			return options, nil
+		}
+	}
+	advice := "name it as NAMESPACE/NAME, and give each file or folder its own -f"
+	if i := slices.IndexFunc(subs, func(sub *appsapi.Subscription) bool { return sub.Name == o.only.Name }); i >= 0 {
+		advice = "did you mean " + names[i] + "?"
+	}
+	return options, fmt.Errorf("there is no Subscription %s; %s", o.only, spelling.Advice(o.only.String(), names, advice))
+}
+
+func (a *app) diffFiles(o *diffOptions) (*diff.Report, error) {
+	o.from.recursive = o.input.recursive
+	earlier, err := a.loadWith(&o.from, load.Options{AsTemplate: o.asTemplate})
+	if err != nil {
+		return nil, fmt.Errorf("in the earlier files: %w", err)
+	}
+	later, err := a.loadWith(&o.input, load.Options{AsTemplate: o.asTemplate})
+	if err != nil {
+		return nil, err
+	}
+	from, to := earlier.State(), later.State()
+	if len(to.Clusters) == 0 && (len(o.clusters) == 0 || len(from.Clusters) > 0) {
+		return nil, errors.New("the input has no cluster to compare; give both --from and -f the ManagedClusters, which need only metadata.name, or neither and pass --cluster NAME")
+	}
+	for _, name := range o.clusters {
+		a.noteStandIn(fleet.State{Clusters: slices.Concat(from.Clusters, to.Clusters)}, name)
+	}
+	options, err := o.narrowing(slices.Concat(from.Subscriptions, to.Subscriptions), nil)
+	if err != nil {
+		return nil, err
+	}
+	report, err := diff.Files(from, to, options)
+	if err != nil {
+		return nil, err
+	}
+	report.Warnings = append(report.Warnings, later.Warnings...)
+	return report, nil
+}
+
+// hubView is a hub as it is, or as it would be with the input applied.
+type hubView struct {
+	hub      client.Reader
+	stored   *change.Hub
+	state    fleet.State
+	shows    func(appsapi.SubscriptionRef) bool
+	warnings []string
+}
+
+func (a *app) viewAsItIs(ctx context.Context) (*hubView, error) {
+	hub, stored, err := a.readHub(ctx)
+	if err != nil {
+		return nil, err
+	}
+	state, err := stored.State()
+	shows := func(ref appsapi.SubscriptionRef) bool { return a.namespace == "" || ref.Namespace == a.namespace }
+	return &hubView{hub: hub, stored: stored, state: state, shows: shows}, err
+}
+
+func (a *app) viewIfApplied(cmd *cobra.Command, args []string, o *diffOptions) (*hubView, error) {
+	hub, stored, set, err := a.loadForHub(cmd.Context(), &o.input, o.asTemplate)
+	if err != nil {
+		return nil, err
+	}
+	prepared, err := store.Prepare(cmd.Context(), hub, stored, change.Input{Mode: change.Apply, Items: itemsOf(set), Source: describeCommand(cmd, args, &o.input)})
+	if err != nil {
+		a.warnAll(set.Warnings)
+		return nil, err
+	}
+	shows := func(ref appsapi.SubscriptionRef) bool { return slices.Contains(prepared.Concerned, ref) }
+	return &hubView{hub, stored, prepared.After(), shows, slices.Concat(set.Warnings, prepared.Warnings)}, nil
+}
+
+func (a *app) diffHub(cmd *cobra.Command, args []string, o *diffOptions) (_ *diff.Report, err error) {
+	ctx := cmd.Context()
+	var view *hubView
+	if o.input.given() {
+		view, err = a.viewIfApplied(cmd, args, o)
+	} else {
+		view, err = a.viewAsItIs(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	state := view.state
+	for _, name := range o.clusters {
+		if _, err := clusterNamed(state, name); err != nil {
+			return nil, err
+		}
+	}
+	options, err := o.narrowing(state.Subscriptions, view.shows)
+	if err != nil {
+		return nil, err
+	}
+	if err := store.OpenHeads(ctx, view.hub, view.stored, state.Templates); err != nil {
+		return nil, err
+	}
+	records := map[appsapi.SubscriptionRef]release.Records{}
+	for _, sub := range state.Subscriptions {
+		if records[fleet.RefTo(sub)], err = store.ReadRecords(ctx, view.hub, fleet.RefTo(sub)); err != nil {
+			return nil, err
+		}
+	}
+	report, err := diff.Hub(state, records, store.Unpacker(ctx, view.hub), options)
+	if err != nil {
+		return nil, err
+	}
+	report.Warnings = append(report.Warnings, view.warnings...)
+	a.noteSimulated(slices.DeleteFunc(state.Clusters, func(c fleet.Cluster) bool { return len(o.clusters) > 0 && !slices.Contains(o.clusters, c.Name) })...)
+	return report, nil
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/diff"
+	"github.com/atoll-fleet/atoll/internal/release"
+)
+
+// diffWords has, for each sort of difference, a word for the summary and a phrase for a group. %s is the verb's command.
+var diffWords = map[diff.When]struct{ short, long, verb string }{
+	diff.Now:        {"now", "now", ""},
+	diff.Staged:     {"in stages", "in stages", ""},
+	diff.Stopped:    {"in a stopped rollout", "the rollout has stopped, until %s", "resume"},
+	diff.Held:       {"held", "held by a rollback, until %s", "resume"},
+	diff.Suspended:  {"suspended", "suspended, until spec.suspend is false", ""},
+	diff.Unfinished: {"behind an unfinished apply", "behind an unfinished apply, until that is run again or %s", "sync"},
+	diff.Approval:   {"awaiting approval", "the removal awaits approval by %s", "promote"},
+	diff.Pending:    {"pending", "stays pending, until the cluster's next change or %s", "sync"},
+}
+
+var diffActions = map[diff.Action]struct{ mark, words, color string }{
+	diff.Create: {"+", "would be created", ansiGreen},
+	diff.Update: {"~", "would change", ansiYellow},
+	diff.Delete: {"-", "would be deleted", ansiRed},
+	diff.Keep:   {"=", "leaves, but is kept", ansiYellow},
+}
+
+// Parameters of the terminal's Select Graphic Rendition.
+const (
+	ansiBold   = "1"
+	ansiRed    = "31"
+	ansiGreen  = "32"
+	ansiYellow = "33"
+)
+
+func usesColor(choice string, w io.Writer) bool {
+	if choice != "auto" {
+		return choice == "always"
+	}
+	file, is := w.(*os.File)
+	return is && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && os.Getenv("TERM") != ""
+}
+
+func printDiff(w io.Writer, report *diff.Report, colored bool) error {
+	out := bufio.NewWriter(w)
+	line := func(color, indent, text string) {
+		if colored && color != "" {
+			text = "\x1b[" + color + "m" + text + "\x1b[0m"
+		}
+		fmt.Fprint(out, indent, text, "\n")
+	}
+	line(ansiBold, "", diffReach(report))
+	for _, failure := range report.Failures {
+		line("", "", "")
+		line(ansiRed, "", oneLine(diffClusters(failure.Subscription, failure.Clusters)+" would fail"))
+		line("", "  ", oneLine(failure.Message))
+	}
+	for _, group := range report.Groups {
+		line("", "", "")
+		line(ansiBold, "", oneLine(diffClusters(group.Subscription, group.Clusters)))
+		line("", "", oneLine("When: "+diffWhen(group)))
+		for _, object := range group.Objects {
+			line(diffActions[object.Action].color, "", diffHeading(object))
+			for text := range strings.Lines(object.Diff) {
+				color := ""
+				switch text[0] {
+				case '+':
+					color = ansiGreen
+				case '-':
+					color = ansiRed
+				}
+				line(color, "    ", strings.TrimSuffix(text, "\n"))
+			}
+		}
+	}
+	return out.Flush()
+}
+
+func oneLine(text string) string { return breaksToSpaces.Replace(diff.Visible(text)) }
+
+func diffReach(report *diff.Report) string {
+	text := fmt.Sprintf("%d of %s would change", report.Affected, release.Count(report.Total, "cluster"))
+	var parts []string
+	for _, when := range diff.Whens {
+		if n := report.Reach(when); n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", diffWords[when].short))
+		}
+	}
+	if len(parts) > 0 {
+		text += " (" + strings.Join(parts, ", ") + ")"
+	}
+	if failing := failingClusters(report); failing > 0 {
+		return fmt.Sprintf("%s; %d would fail", text, failing)
+	}
+	if rest := report.Total - report.Affected; rest > 0 && report.Affected > 0 {
+		text += fmt.Sprintf("; %d unaffected", rest)
+	}
+	return text
+}
+
+func failingClusters(report *diff.Report) int {
+	failing := map[string]bool{}
+	for _, failure := range report.Failures {
+		for _, name := range failure.Clusters {
+			failing[name] = true
+		}
+	}
+	return len(failing)
+}
+
+func diffClusters(subscription string, names []string) string {
+	const few = 8
+	text := "Cluster " + names[0]
+	if len(names) > 1 {
+		text = fmt.Sprintf("%d clusters: %s", len(names), strings.Join(names[:min(len(names), few)], ", "))
+	}
+	if len(names) > few {
+		text += fmt.Sprintf(" and %d more", len(names)-few)
+	}
+	if subscription != "" {
+		text += " (Subscription " + subscription + ")"
+	}
+	return text
+}
+
+func diffWhen(group diff.Group) string {
+	words := diffWords[group.When]
+	text := words.long
+	if namespace, name, named := strings.Cut(group.Subscription, "/"); words.verb != "" && named {
+		text = fmt.Sprintf(text, release.Command(words.verb, appsapi.SubscriptionRef{Namespace: namespace, Name: name}))
+	} else if words.verb != "" {
+		text = fmt.Sprintf(text, "'atoll "+words.verb+"'")
+	}
+	separator := ": "
+	for _, stage := range group.Stages {
+		text += separator + release.Count(len(stage.Clusters), "cluster") + " in " + stage.Name
+		separator = ", then "
+	}
+	return text
+}
+
+func diffHeading(object diff.Object) string {
+	action := diffActions[object.Action]
+	text := action.mark + " " + object.String() + " " + action.words
+	if object.Reason != "" {
+		text += ": " + object.Reason
+	}
+	return oneLine(text)
+}
