@@ -19,6 +19,9 @@ const (
 	storedRevision = `{"format":1,"templates":[` + storedObject + `],"globalizations":[{"kind":"Globalization","name":"g",` + storedSpec + `,"clusterAffinity":{"matchLabels":{"a":"b"}}}]}`
 	storedSources  = `{"format":1,"cluster":{"name":"east","namespace":"ns","id":"1","labels":{"a":"b"},"annotations":{"c":"d"}},` +
 		`"localizations":[{"kind":"Localization","namespace":"ns","name":"l",` + storedSpec + `}]}`
+	storedHistory = `{"format":1,"changes":[{"number":3,"time":"2027-01-15T08:00:00.000001Z","cause":"why","restores":1,"series":"s","keeps":[1],"revision":2,"objects":"o",` +
+		`"inputs":{"subscriptionUID":"u","subscriptionGeneration":4,"templates":"t","sync":"a","clusterSync":"b","overrides":[{"kind":"Localization","name":"l","policy":"ApplyNow","digest":"d"}]},` +
+		`"sources":{"cluster":{"name":"east","namespace":"ns","id":"1"},"localizations":[{"kind":"Localization","namespace":"ns","name":"l",` + storedSpec + `}]}}]}`
 )
 
 func again[T any](decode func([]byte) (T, error), encode func(T) ([]byte, error)) func(string) ([]byte, error) {
@@ -35,6 +38,7 @@ func TestStoredFormats(t *testing.T) {
 	for stored, roundTrip := range map[string]func(string) ([]byte, error){
 		storedRevision: again(DecodeRevision, EncodeRevision),
 		storedSources:  again(DecodeSources, EncodeSources),
+		storedHistory:  again(DecodeHistory, EncodeHistory),
 		storedObjects: again(DecodeObjects, func(objects []map[string]any) ([]byte, error) {
 			encoded, err := json.Marshal(objects[0])
 			return EncodeObjects([][]byte{encoded}), err

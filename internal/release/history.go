@@ -47,7 +47,7 @@ func readSources(d *appsapi.Description, unpack Unpacker) (content.Sources, erro
 
 // IsChange tells whether a move that rendered the objects with this digest earns an entry in the history.
 func (t *Target) IsChange(d *appsapi.DescriptionSpec, objects string) bool {
-	return d.Remove || d.Revision != t.Revision || d.Payload.Digest != objects || t.Restores != 0 || t.Series != "" && t.Series != d.Change.Series
+	return d.Remove || d.Revision != t.Revision || d.Payload.Digest != objects || t.Restores != 0 || t.Series != d.Change.Series
 }
 
 // Extend returns the entry for a move that follows a change with the given number, and what to keep of the history before it.

@@ -50,6 +50,9 @@ func (in *Input) RequestRollback(clusters []string, to int64) (Holds, error) {
 			if change == nil {
 				return holds, fmt.Errorf("cluster %s has had nothing else to go back to; see %s", name, in.command("history"))
 			}
+			if in.Revisions[change.Revision] == nil {
+				return holds, fmt.Errorf("cluster %s had revision %d before, which is no longer kept; choose one from %s with --to", name, change.Revision, in.command("history"))
+			}
 			hold.Revision, hold.Change = change.Revision, change.Number
 		}
 		holds.Set(name, hold)

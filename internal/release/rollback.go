@@ -22,6 +22,9 @@ func (in *Input) hold(plan *Plan, step *Step) {
 		return
 	}
 	target, err := in.heldTarget(step)
+	if status := in.Subscription.Status.Rollout; err == nil && status != nil && target.Revision > status.CompletedRevision {
+		target.Series = status.Series // it has passed no rollout, so it is nothing for an abort to leave or to go back to
+	}
 	in.try(step, target, err)
 }
 

@@ -47,6 +47,7 @@ func (in *Input) decideStaged(plan *Plan, steps []*Step) {
 	} else if members := s.members(status); plan.Trigger.Token == "" && !plan.Block.stopsRemoval() {
 		progress := in.strategy.Advance(status, rollout.Input{
 			Members: members, Approved: in.Subscription.Annotations[appsapi.AnnotationApprovedStage], Now: in.Now, Awake: in.Awake,
+			Asked: status.Observed != s.stored.Observed,
 		})
 		status, turn, plan.Recheck = progress.Status, progress.Turn, place.Earliest(plan.Recheck, progress.Recheck)
 	}
@@ -77,6 +78,9 @@ func (s *staged) members(status *appsapi.RolloutStatus) []rollout.Member {
 		if m.Held && unproven(step, status) && !step.Hold.metBy(&step.Description.Spec) {
 			m.Behind = true // it is about to be rolled back, so its health proves nothing
 		} else if m.Behind {
+			if m.Exposed = unproven(step, status); m.Exposed {
+				describeHealth(m, step.Description)
+			}
 			m.Problem = firstFailure(s.Findings(s.goal, step.Cluster))
 			step.Obstacle = m.Problem
 		} else if m.Updated = unproven(step, status); m.Updated {
@@ -146,7 +150,7 @@ func describeHealth(m *rollout.Member, d *appsapi.Description) {
 	if report := currentReport(d); report != nil {
 		m.Health, m.Problem, since = rollout.Unhealthy, report.Message, append(since, report.LastTransitionTime.Time)
 		if report.Status == metav1.ConditionTrue {
-			m.Health = rollout.Healthy
+			m.Health, m.HealthySince = rollout.Healthy, report.LastTransitionTime.Time
 		} else if report.Reason == appsapi.ReasonUnhealthy {
 			m.Health = rollout.Failed
 		}

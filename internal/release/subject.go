@@ -82,13 +82,17 @@ func (s *Subject) Inputs(cluster fleet.Cluster) appsapi.Inputs {
 	inputs, known := s.inputs[cluster.Name]
 	if !known {
 		inputs = s.shared
-		inputs.ClusterSync = s.clusterSyncs[cluster.Name]
-		for _, override := range s.Renderer.Reaching(cluster) {
-			inputs.Overrides = append(inputs.Overrides, override.Applied(cluster))
-		}
+		inputs.ClusterSync, inputs.Overrides = s.clusterSyncs[cluster.Name], s.applied(cluster)
 		s.inputs[cluster.Name] = inputs
 	}
 	return inputs
+}
+
+func (s *Subject) applied(cluster fleet.Cluster) (applied []appsapi.AppliedOverride) {
+	for _, override := range s.Renderer.Reaching(cluster) {
+		applied = append(applied, override.Applied(cluster))
+	}
+	return applied
 }
 
 // RenderKey is equal for a cluster exactly as long as its rendering is.

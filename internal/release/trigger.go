@@ -39,7 +39,8 @@ func (in *Input) storedRollout() *appsapi.RolloutStatus {
 
 func (in *Input) trigger(stored *appsapi.RolloutStatus, steps []*Step) Trigger {
 	requests := rollout.Requests(in.Subscription)
-	cuts := in.Revisions[stored.Revision] == nil || rollout.Releases(stored.Observed, requests) || in.outdates(stored.Revision, steps)
+	cuts := in.Revisions[stored.Revision] == nil || rollout.Releases(stored.Observed, requests) || in.outdates(stored.Revision, steps) ||
+		stored.Phase == appsapi.RolloutCompleted && slices.ContainsFunc(steps, in.relabelled)
 	if len(steps) == 0 || !cuts && !rollout.Retries(stored.Observed, requests) {
 		return Trigger{}
 	}
@@ -63,6 +64,17 @@ func (in *Input) outdates(revision int64, steps []*Step) bool {
 	return frozen.shared.Templates != in.shared.Templates || slices.ContainsFunc(steps, func(step *Step) bool {
 		return firstUrgent(Changes(globalizations(frozen.Inputs(step.Cluster).Overrides), globalizations(step.Inputs.Overrides))) != ""
 	})
+}
+
+// relabelled tells whether a cluster is due because its own labels or annotations changed what ApplyNow Globalizations give it.
+// That needs a rollout like any other change, whereas a cluster that merely missed its stage needs none.
+func (in *Input) relabelled(step *Step) bool {
+	current := globalizations(step.Inputs.Overrides)
+	if !step.placed() || step.Hold != nil || step.Cluster.NotReady != "" || firstUrgent(Changes(globalizations(step.Description.Spec.Inputs.Overrides), current)) == "" {
+		return false
+	}
+	sources, err := readSources(step.Description, in.Unpack)
+	return err != nil || firstUrgent(Changes(globalizations(in.applied(sources.Cluster)), current)) != ""
 }
 
 // Overrides are recorded in the order of their application, so the Globalizations come first.

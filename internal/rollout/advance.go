@@ -24,9 +24,13 @@ type Member struct {
 	Stage int
 	// Behind is set while it is yet to get the Revision, and Updated once a rollout that has not
 	// completed has given it. With neither, it takes no part.
-	Behind, Updated   bool
+	Behind, Updated bool
+	// Exposed is set for one that is Behind and runs something from a rollout that has not completed.
+	Exposed           bool
 	Held, Unreachable bool
-	Health            Health
+	// Health is known for those that are Updated or Exposed, and HealthySince for the healthy ones.
+	Health       Health
+	HealthySince time.Time
 	// Problem says why it is unreachable or unhealthy or, if it is Behind, why it cannot be rendered.
 	Problem string
 	// Since is when its content, health or reachability last changed.
@@ -39,7 +43,9 @@ type Input struct {
 	Members []Member
 	// Approved is the value of the annotation.
 	Approved string
-	Now      time.Time
+	// Asked is set in the pass that takes account of a sync, a resume or a change of the spec.
+	Asked bool
+	Now   time.Time
 	// Awake is when this hub began to act. Nothing was delivered or reported while none did.
 	Awake time.Time
 }
@@ -71,6 +77,9 @@ func (s *Strategy) Advance(status *appsapi.RolloutStatus, in Input) Progress {
 	for i, st := range s.stages {
 		g := gate{Strategy: s, stage: st, in: &in, status: Stage(status, st.name), proven: proven}
 		selected := g.gather(i)
+		if in.Asked {
+			g.reopen()
+		}
 		switch over := g.status.State == appsapi.StagePassed || g.status.State == appsapi.StageSkipped; {
 		case !open:
 			g.status.State, g.status.Since, g.status.HealthySince, g.status.Message = appsapi.StagePending, nil, nil, ""
@@ -90,7 +99,7 @@ func (s *Strategy) Advance(status *appsapi.RolloutStatus, in Input) Progress {
 			next.Stages = append(next.Stages, g.status)
 		}
 	}
-	if open {
+	if open && len(in.Members) > 0 { // clusters that come back must not find an untried Revision completed
 		next.Phase, next.CompletedRevision = appsapi.RolloutCompleted, next.Revision
 	} else if i := slices.IndexFunc(next.Stages, func(s appsapi.StageStatus) bool { return s.State == appsapi.StageFailed }); i >= 0 {
 		next.Phase, next.Message = appsapi.RolloutPaused, "stage "+next.Stages[i].Name+" failed: "+next.Stages[i].Message

@@ -55,8 +55,11 @@ func Begin(stored *appsapi.RolloutStatus, revision int64, requests appsapi.Rollo
 }
 
 func restart(status *appsapi.RolloutStatus, revision int64, now time.Time) {
-	if last := status.Revision; last != revision && last > status.CompletedRevision {
-		status.AbandonedRevisions = append(status.AbandonedRevisions, last)
+	// Numbers in between belong to Revisions that were stored and never begun, or else to the time before the first rollout.
+	if status.Revision != 0 || status.CompletedRevision == 0 {
+		for number := max(status.Revision, status.CompletedRevision+1, revision-maxAbandoned); number < revision; number++ {
+			status.AbandonedRevisions = append(status.AbandonedRevisions, number)
+		}
 		status.AbandonedRevisions = slices.Delete(status.AbandonedRevisions, 0, max(0, len(status.AbandonedRevisions)-maxAbandoned))
 	}
 	status.ID = fleet.Hash(status.ID, strconv.FormatInt(now.UnixNano(), 10))[:12]

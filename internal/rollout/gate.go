@@ -50,6 +50,16 @@ func (g *gate) gather(index int) (selected int) {
 	return selected
 }
 
+// reopen takes back a stage's soak or verdict when a request gave its clusters more to get, which later stages must not get first.
+func (g *gate) reopen() {
+	if !slices.ContainsFunc(g.members, func(m Member) bool { return m.Behind && !m.Unreachable }) {
+		return
+	}
+	if g.status.HealthySince = nil; g.status.State == appsapi.StagePassed || g.status.State == appsapi.StageSkipped {
+		g.status.State = appsapi.StagePending
+	}
+}
+
 func (g *gate) skip(selected int) {
 	g.status = appsapi.StageStatus{Name: g.name, State: appsapi.StageSkipped, Message: "nothing changes for its clusters"}
 	if selected == 0 {
@@ -63,11 +73,13 @@ type groups struct {
 }
 
 func (g *gate) sort() (by groups) {
+	// A soak goes on without latecomers only as long as some cluster is there to soak.
+	soaking := g.status.HealthySince != nil && slices.ContainsFunc(g.members, func(m Member) bool { return m.Updated && !m.Unreachable })
 	for _, m := range g.members {
 		switch {
 		case m.Behind && m.Held:
 			by.held = append(by.held, m)
-		case m.Behind && g.status.HealthySince != nil: // it joined or came back late, and moves when the rollout completes
+		case m.Behind && soaking && (!m.Exposed || m.Unreachable): // it joined or came back late, and moves when the rollout completes
 		case m.Unreachable:
 			by.unreachable = append(by.unreachable, m)
 		case m.Behind && m.Problem != "":
@@ -125,6 +137,12 @@ func (g *gate) soakOn() (recheck time.Time) {
 	if s.HealthySince == nil {
 		s.HealthySince = stamp(g.in.Now)
 	}
+	// A member may have been ill while no hub looked. A time in the future is that of a wrong clock.
+	for _, m := range g.members {
+		if m.Updated && m.HealthySince.After(s.HealthySince.Time) && !m.HealthySince.After(g.in.Now) {
+			s.HealthySince = stamp(m.HealthySince)
+		}
+	}
 	ends := s.HealthySince.Add(g.soak)
 	if g.soak > 0 {
 		recheck = latest(ends, g.in.Awake.Add(wakeTime))
@@ -140,14 +158,21 @@ func (g *gate) soakOn() (recheck time.Time) {
 func (g *gate) turn(by groups) []string {
 	free := max(1, scaled(g.maxConcurrent, len(g.members), true)) - len(by.unhealthy) - len(by.unheard)
 	for _, m := range by.unreachable {
-		if m.Updated { // the Revision may be what cut it off
+		if m.Updated || m.Exposed { // the rollout may be what cut it off
 			free--
 		}
 	}
-	var names []string
-	for _, m := range by.waiting[:max(0, min(free, len(by.waiting)))] {
-		names = append(names, m.Name)
+	// A correction goes first to the clusters that an earlier attempt broke, and so puts no more of them at risk.
+	var broken, sound []string
+	for _, m := range by.waiting {
+		if m.Exposed && m.Health != Healthy {
+			broken = append(broken, m.Name)
+		} else {
+			sound = append(sound, m.Name)
+		}
 	}
+	names := append(broken, sound...)[:max(0, min(free, len(by.waiting)))]
+	slices.Sort(names)
 	return names
 }
 
