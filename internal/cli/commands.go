@@ -27,6 +27,7 @@ var commands = []func(*app) *cobra.Command{
 	newSyncCommand,
 	newPromoteCommand,
 	newAbortCommand,
+	newHistoryCommand,
 	newRollbackCommand,
 	newResumeCommand,
 
