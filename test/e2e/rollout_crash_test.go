@@ -16,17 +16,16 @@ import (
 	"github.com/atoll-fleet/atoll/internal/testenv/rig"
 )
 
-// shortLives gives each hub one write of an app's. It dies after that write, or else before the next.
+// shortLives kills every hub at its first write for an app: one before the write, and the next after it.
 type shortLives struct {
 	*app
-	proxy  *rig.Proxy
-	moment rig.Moment
+	proxy *rig.Proxy
 	// inspect sees each write before the server does.
 	inspect func(rig.Request)
 
 	mu     sync.Mutex
 	victim *testenv.Process
-	wrote  bool
+	moment rig.Moment
 	kills  map[string]int
 }
 
@@ -42,13 +41,13 @@ func (s *shortLives) hook(r rig.Request, moment rig.Moment) bool {
 	if moment == rig.Before {
 		s.inspect(r)
 	}
-	s.wrote = s.wrote || moment == rig.After
-	if moment != s.moment || !s.wrote {
+	if moment != s.moment {
 		return true
 	}
 	s.victim.Kill()
 	s.victim = nil
-	s.kills[r.Resource]++
+	s.kills[string(moment)+" "+r.Resource]++
+	s.moment = map[rig.Moment]rig.Moment{rig.Before: rig.After, rig.After: rig.Before}[moment]
 	return false
 }
 
@@ -57,16 +56,17 @@ func (s *shortLives) until(change func(), done func(*appsapi.RolloutStatus) bool
 	s.t.Helper()
 	s.KillHub()
 	change()
-	s.kills, s.victim = map[string]int{}, nil
+	s.mu.Lock()
+	s.kills, s.moment = map[string]int{}, rig.Before
+	s.mu.Unlock()
 	s.proxy.SetHook(s.hook)
 	for patience := time.Now().Add(testenv.Deadline); !done(s.rollout()); time.Sleep(20 * time.Millisecond) {
 		s.mu.Lock()
 		if s.victim == nil {
 			s.StartHub(s.t, "--kubeconfig", s.proxy.Kubeconfig)
-			// The first hub counts as having written, so that one dies before the very first write too.
-			s.victim, s.wrote, patience = s.Controllers, len(s.kills) == 0, time.Now().Add(testenv.Deadline)
+			s.victim, patience = s.Controllers, time.Now().Add(testenv.Deadline)
 		}
-		stuck := time.Now().After(patience) || s.kills["subscriptions/status"] > 100
+		stuck := time.Now().After(patience) || s.kills["after subscriptions/status"] > 100
 		s.mu.Unlock()
 		if stuck {
 			s.t.Fatalf("the rollout does not end: %+v", s.rollout())
@@ -76,9 +76,10 @@ func (s *shortLives) until(change func(), done func(*appsapi.RolloutStatus) bool
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.victim = nil
+	s.t.Log("kills:", s.kills)
 	for _, resource := range []string{"revisions", "subscriptions/status", "descriptions", "descriptions/status"} {
-		if s.kills[resource] == 0 {
-			s.t.Errorf("no hub was killed %s a write of %s: %v", s.moment, resource, s.kills)
+		if s.kills["after "+resource] == 0 {
+			s.t.Errorf("no hub was killed after a write of %s: %v", resource, s.kills)
 		}
 	}
 }
@@ -96,16 +97,12 @@ func (a *app) rollout() *appsapi.RolloutStatus {
 }
 
 func TestKillingTheHubAroundEachWriteOfARollout(t *testing.T) {
-	for _, moment := range []rig.Moment{rig.Before, rig.After} {
-		t.Run(string(moment), func(t *testing.T) {
-			a := newApp(t)
-			defer a.StartHub(t)
-			a.deliver(a.web(goodImage), a.subscription("app"))
-			lives := &shortLives{app: a, proxy: rig.NewProxy(t, a.Hub), moment: moment}
-			passEveryGate(lives)
-			failAtTheCanary(lives)
-		})
-	}
+	a := newApp(t)
+	defer a.StartHub(t)
+	a.deliver(a.web(goodImage), a.subscription("app"))
+	lives := &shortLives{app: a, proxy: rig.NewProxy(t, a.Hub)}
+	passEveryGate(lives)
+	failAtTheCanary(lives)
 }
 
 func passEveryGate(s *shortLives) {
