@@ -31,7 +31,7 @@ type course struct {
 type move struct {
 	when    When
 	objects objects
-	// preserves is set for a removal that deletes nothing.
+	// preserves is set when what leaves is not deleted.
 	preserves bool
 }
 
@@ -170,9 +170,12 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 	if step.Eligible {
 		o.addMoves(&c, step, blocked)
 	} else if step.Action == release.Remove {
-		c.moves = []move{{when: Now, preserves: step.Policy.PreserveOnDeletion}}
+		c.moves = []move{{when: Now}}
 	} else if placed && c.failure == "" {
-		c.moves = []move{{when: cmp.Or(blocked, Approval), preserves: o.sub.Spec.PreserveOnDeletion}}
+		c.moves = []move{{when: cmp.Or(blocked, Approval)}}
+	}
+	for i, m := range c.moves {
+		c.moves[i].preserves = o.sub.Spec.PreserveOnDeletion || m.when == Now && step.Policy.PreserveOnDeletion
 	}
 	return c, nil
 }
