@@ -193,7 +193,7 @@ func (k *checker) admit(c fleet.Cluster, value any) {
 			k.fail(errUnproven, "%s got %s ahead of stage %s", c.Name, value, earlier.Name)
 		}
 	}
-	if own == len(stages) || latecomer {
+	if own == len(stages) || latecomer && k.members[c.Name].data == nil {
 		return
 	}
 	if !v.approved[stages[own].Name] {
@@ -205,7 +205,7 @@ func (k *checker) admit(c fleet.Cluster, value any) {
 			onTheirWay = append(onTheirWay, other.Name)
 		}
 	}
-	if !v.missed[c.Name] && len(onTheirWay) >= stages[own].MaxConcurrent.IntValue() {
+	if !latecomer && !v.missed[c.Name] && len(onTheirWay) >= stages[own].MaxConcurrent.IntValue() {
 		k.fail(errTooMany, "%s got %s while %v were not healthy on it", c.Name, value, onTheirWay)
 	}
 }

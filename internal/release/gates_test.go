@@ -31,6 +31,22 @@ func TestALabelThatBringsAGlobalizationGoesThroughTheStages(t *testing.T) {
 	w.expectRunning(t, "grey grey base")
 }
 
+func TestAStageThatWasEmptyAtItsTurnStillGatesItsClusters(t *testing.T) {
+	w := newStagedWorld(t, manualProd)
+	w.templates["conf"] = "v2"
+	w.cluster("b").Labels["region"], w.cluster("b").NotReady = "a", "down"
+	w.sub.Spec.Rollout.MaxUnreachable = new(intstr.FromInt32(1))
+	for range 5 { // up to the pass that completes it
+		w.pass()
+	}
+	w.cluster("b").Labels["region"] = "b"
+	w.expectRunning(t, "v2 base v2")
+	w.cluster("b").NotReady = ""
+	w.expectRunning(t, "v2 base v2")
+	w.promote()
+	w.expectRunning(t, "v2 v2 v2")
+}
+
 func TestASyncDuringARolloutReopensTheStagesThatItGivesMore(t *testing.T) {
 	w := newStagedWorld(t, func(r *appsapi.Rollout) { r.Stages[1].Soak = &metav1.Duration{Duration: time.Hour} })
 	w.set(global("later"), appsapi.ApplyLater, "unready", "a", "c")

@@ -98,18 +98,23 @@ func (s *staged) whyBehind(step *Step, status *appsapi.RolloutStatus) string {
 	if !step.placed() {
 		return causeSelected
 	}
-	spec, wanted := &step.Description.Spec, s.goal.Inputs(step.Cluster)
-	if spec.Inputs.Templates != wanted.Templates || !slices.Equal(spec.Inputs.Overrides, wanted.Overrides) {
-		recorded := spec.Inputs
-		recorded.Overrides, wanted.Overrides = globalizations(recorded.Overrides), globalizations(wanted.Overrides)
-		if why := cause(&recorded, wanted); why != "" {
-			return why
-		}
+	if why := s.goal.whyDiffers(step); why != "" {
+		return why
 	}
-	if unproven(step, status) && spec.Revision != s.revision {
+	if unproven(step, status) && step.Description.Spec.Revision != s.revision {
 		return "a newer Revision replaced the one on its way"
 	}
 	return ""
+}
+
+// whyDiffers says why a placed cluster is due for a Subject that would change it, or returns "".
+func (s *Subject) whyDiffers(step *Step) string {
+	recorded, wanted := step.Description.Spec.Inputs, s.Inputs(step.Cluster)
+	if recorded.Templates == wanted.Templates && slices.Equal(recorded.Overrides, wanted.Overrides) {
+		return ""
+	}
+	recorded.Overrides, wanted.Overrides = globalizations(recorded.Overrides), globalizations(wanted.Overrides)
+	return cause(&recorded, wanted)
 }
 
 // unproven tells whether a cluster has what a rollout gave it that has not completed.
@@ -176,7 +181,7 @@ func (s *staged) decide(step *Step, status *appsapi.RolloutStatus, isTurn bool) 
 		s.try(step, target, err)
 	case !s.plan.mayMove(step):
 	case !step.placed() && s.welcome(step):
-	case step.Next != nil && steady && status.Phase == appsapi.RolloutCompleted:
+	case step.Next != nil && steady && status.Phase == appsapi.RolloutCompleted && !s.passedBy(step, status) && !s.relabelled(step):
 		s.try(step, step.Next, nil)
 	case step.Next != nil && steady && isTurn:
 		step.Next.Series = status.Series

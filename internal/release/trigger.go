@@ -39,9 +39,15 @@ func (in *Input) storedRollout() *appsapi.RolloutStatus {
 
 func (in *Input) trigger(stored *appsapi.RolloutStatus, steps []*Step) Trigger {
 	requests := rollout.Requests(in.Subscription)
-	cuts := in.Revisions[stored.Revision] == nil || rollout.Releases(stored.Observed, requests) || in.outdates(stored.Revision, steps) ||
-		stored.Phase == appsapi.RolloutCompleted && slices.ContainsFunc(steps, in.relabelled)
-	if len(steps) == 0 || !cuts && !rollout.Retries(stored.Observed, requests) {
+	cuts := in.Revisions[stored.Revision] == nil || rollout.Releases(stored.Observed, requests) || in.outdates(stored.Revision, steps)
+	retries := rollout.Retries(stored.Observed, requests)
+	for _, step := range steps {
+		if stored.Phase == appsapi.RolloutCompleted && step.Hold == nil && step.Cluster.NotReady == "" {
+			cuts = cuts || in.relabelled(step)
+			retries = retries || in.passedBy(step, stored)
+		}
+	}
+	if len(steps) == 0 || !cuts && !retries {
 		return Trigger{}
 	}
 	parts := []string{stored.ID, strconv.FormatBool(cuts), strconv.FormatInt(requests.Generation, 10), requests.Sync, requests.ClusterSyncs, requests.Resume, in.shared.Templates}
@@ -70,11 +76,22 @@ func (in *Input) outdates(revision int64, steps []*Step) bool {
 // That needs a rollout like any other change, whereas a cluster that merely missed its stage needs none.
 func (in *Input) relabelled(step *Step) bool {
 	current := globalizations(step.Inputs.Overrides)
-	if !step.placed() || step.Hold != nil || step.Cluster.NotReady != "" || firstUrgent(Changes(globalizations(step.Description.Spec.Inputs.Overrides), current)) == "" {
+	if !step.placed() || firstUrgent(Changes(globalizations(step.Description.Spec.Inputs.Overrides), current)) == "" {
 		return false
 	}
 	sources, err := readSources(step.Description, in.Unpack)
 	return err != nil || firstUrgent(Changes(globalizations(in.applied(sources.Cluster)), current)) != ""
+}
+
+// passedBy tells whether a cluster needs a Revision that completed without running its stage, as when all of that was
+// deselected at the time. The stage has then approved and limited nothing, so the cluster needs a rollout of its own.
+func (in *Input) passedBy(step *Step, completed *appsapi.RolloutStatus) bool {
+	goal, err := in.withCurrent(completed.Revision)
+	if err != nil || !step.placed() || goal.whyDiffers(step) == "" {
+		return false
+	}
+	_, stage := in.strategy.StageOf(step.Cluster.Labels)
+	return rollout.Stage(completed, stage).State != appsapi.StagePassed
 }
 
 // Overrides are recorded in the order of their application, so the Globalizations come first.
