@@ -205,7 +205,8 @@ func (k *checker) admit(c fleet.Cluster, value any) {
 			onTheirWay = append(onTheirWay, other.Name)
 		}
 	}
-	if !latecomer && !v.missed[c.Name] && len(onTheirWay) >= stages[own].MaxConcurrent.IntValue() {
+	// A cluster that is not healthy as it is adds nothing to those at risk.
+	if k.members[c.Name].healthy && !latecomer && !v.missed[c.Name] && len(onTheirWay) >= stages[own].MaxConcurrent.IntValue() {
 		k.fail(errTooMany, "%s got %s while %v were not healthy on it", c.Name, value, onTheirWay)
 	}
 }

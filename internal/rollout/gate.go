@@ -75,6 +75,7 @@ type groups struct {
 func (g *gate) sort() (by groups) {
 	// A soak goes on without latecomers only as long as some cluster is there to soak.
 	soaking := g.status.HealthySince != nil && slices.ContainsFunc(g.members, func(m Member) bool { return m.Updated && !m.Unreachable })
+	var broken []Member
 	for _, m := range g.members {
 		switch {
 		case m.Behind && m.Held:
@@ -84,6 +85,8 @@ func (g *gate) sort() (by groups) {
 			by.unreachable = append(by.unreachable, m)
 		case m.Behind && m.Problem != "":
 			by.unrenderable = append(by.unrenderable, m)
+		case m.Exposed && m.Health != Healthy:
+			broken = append(broken, m)
 		case m.Behind:
 			by.waiting = append(by.waiting, m)
 		case m.Health == Unknown:
@@ -92,6 +95,8 @@ func (g *gate) sort() (by groups) {
 			by.unhealthy = append(by.unhealthy, m)
 		}
 	}
+	// A correction goes first to the clusters that an earlier attempt broke, and so puts no more of them at risk.
+	by.waiting = append(broken, by.waiting...)
 	// Some cluster must have run the Revision, or the allowance would let a canary be left out.
 	tested := g.proven || len(by.unreachable) < len(g.members)
 	if tested && len(by.unreachable) <= scaled(g.maxUnreachable, len(g.members), false) {
@@ -162,16 +167,10 @@ func (g *gate) turn(by groups) []string {
 			free--
 		}
 	}
-	// A correction goes first to the clusters that an earlier attempt broke, and so puts no more of them at risk.
-	var broken, sound []string
-	for _, m := range by.waiting {
-		if m.Exposed && m.Health != Healthy {
-			broken = append(broken, m.Name)
-		} else {
-			sound = append(sound, m.Name)
-		}
+	var names []string
+	for _, m := range by.waiting[:max(0, min(free, len(by.waiting)))] {
+		names = append(names, m.Name)
 	}
-	names := append(broken, sound...)[:max(0, min(free, len(by.waiting)))]
 	slices.Sort(names)
 	return names
 }
