@@ -3,6 +3,7 @@ package demo
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -45,12 +46,19 @@ func say(lines ...string) step {
 }
 
 // atoll runs a command, whose arguments hold no spaces, and shows all that it prints.
-func atoll(args string) step {
+func atoll(args string) step { return atollExiting(0, args) }
+
+// atollExiting is atoll for a command that must end with the given status.
+func atollExiting(status int, args string) step {
 	return func(ctx context.Context, s *stage) error {
 		s.prompt("$ atoll " + args)
 		output := &indenter{out: s.out}
-		if err := s.run(ctx, args, output, output); err != nil {
+		err := s.run(ctx, args, output, output)
+		if exit, exited := errors.AsType[*exec.ExitError](err); err != nil && (!exited || exit.ExitCode() != status) {
 			return err
+		}
+		if err == nil && status != 0 {
+			return fmt.Errorf("atoll %s succeeded, but should have ended with status %d", args, status)
 		}
 		return s.afterText(ctx, 1)
 	}

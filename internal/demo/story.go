@@ -22,6 +22,14 @@ func story() []step {
 		atoll("delete -f canary.yaml"),
 		showWeb("cluster-01 3 nginx:1.27 memcached:1.6", "cluster-02 5 nginx:1.27", "cluster-03 7 nginx:1.27"),
 
+		chapter("Stop a bad release at the canary",
+			"release.yaml has an image that never becomes ready, and sends changes to cluster-02 first."),
+		atollExiting(1, "diff -f release.yaml"),
+		atollExiting(1, "apply -f release.yaml --wait"),
+		showWeb("cluster-01 3 nginx:1.27 memcached:1.6", "cluster-02 5 nginx:1.27", "cluster-03 7 nginx:1.27"),
+		say("The hub rolled cluster-02 back, and the others never saw the image. Now correct the template:"),
+		atoll("apply -f shop.yaml --wait"),
+
 		chapter("Know who will be preempted, before it happens", "Batch workers of low priority fill the nodes of cluster-01."),
 		atoll("subscribe batch -f batch.yaml --clusters region=eu --wait"),
 		say("The checkout service needs 2 cores, and no node has them free. What would it cost?"),
