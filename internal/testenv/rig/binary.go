@@ -38,7 +38,7 @@ func Binary(tb testing.TB) string {
 
 func build(root, output string) error {
 	// go test caches a result until something that the test process read has changed, and cannot see what children read.
-	for _, dir := range []string{"api", "cmd", "internal", "examples"} {
+	for _, dir := range []string{"api", "cmd", "internal", "examples", "docs/guides"} {
 		if err := filepath.WalkDir(filepath.Join(root, dir), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
 			return err
 		}
