@@ -2,6 +2,7 @@ package diff
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -55,10 +56,19 @@ type world struct {
 	overrides []*render.Override
 }
 
-func newWorld(state fleet.State) *world {
+// newWorld compiles those overrides that are not among the given ones.
+func newWorld(state fleet.State, compiled ...*render.Override) *world {
 	w := &world{State: state, catalog: fleet.NewCatalog(state.Templates)}
+	known := make(map[fleet.OverrideID]*render.Override, len(compiled))
+	for _, o := range compiled {
+		known[o.OverrideID] = o
+	}
 	for _, override := range state.Overrides {
-		w.overrides = append(w.overrides, render.Compile(override))
+		o := known[override.OverrideID]
+		if o == nil || !reflect.DeepEqual(o.Spec, override.Spec) || !reflect.DeepEqual(o.ClusterAffinity, override.ClusterAffinity) {
+			o = render.Compile(override)
+		}
+		w.overrides = append(w.overrides, o)
 	}
 	return w
 }

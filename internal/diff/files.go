@@ -24,7 +24,8 @@ import (
 func Files(from, to fleet.State, options Options) (*Report, error) {
 	from.Clusters, to.Clusters = withStandIns(from.Clusters, to.Clusters, options.Clusters)
 	to.Templates = sharing(to.Templates, from.Templates)
-	before, after := newWorld(from), newWorld(to)
+	after := newWorld(to)
+	before := newWorld(from, after.overrides...)
 	earlier, later := subscriptionsOf(from), subscriptionsOf(to)
 	for ref, sub := range earlier {
 		if later[ref] == nil {
@@ -117,6 +118,9 @@ type past struct {
 	// clusters are those that have it, by namespace.
 	clusters map[string]fleet.Cluster
 	singly   []*render.Renderer
+	// places has each template's index among the present ones, or -1 if it changed. Outdated renders those.
+	places   []int
+	outdated *render.Renderer
 }
 
 func (p *past) precede(o *outlook, options Options) {
@@ -165,8 +169,10 @@ func (p *past) thaw(*appsapi.Revision) (*release.Frozen, error) {
 
 func (p *past) has(present *release.Subject, step *release.Step) objects {
 	cluster := p.clusters[step.Cluster.Namespace]
-	if step.Findings != nil && step.Failure() == "" && p.subject.RenderKey(cluster) == present.RenderKey(step.Cluster) {
-		return step.Findings.Objects
+	if step.Findings != nil && step.Failure() == "" && slices.Equal(step.Description.Spec.Inputs.Overrides, step.Inputs.Overrides) {
+		if rendered, ok := p.withSameOverrides(present, cluster, step.Findings.Objects); ok {
+			return rendered
+		}
 	}
 	result := p.subject.Renderer.Render(cluster)
 	if len(result.Failures) == 0 {
@@ -184,4 +190,31 @@ func (p *past) has(present *release.Subject, step *release.Step) objects {
 		}
 	}
 	return rendered
+}
+
+// withSameOverrides renders only the templates that changed, and takes the other objects from the present.
+func (p *past) withSameOverrides(present *release.Subject, cluster fleet.Cluster, current objects) (objects, bool) {
+	if p.outdated == nil {
+		var changed []*fleet.Template
+		for _, t := range p.subject.Templates {
+			place := slices.IndexFunc(present.Templates, func(other *fleet.Template) bool { return other.Digest == t.Digest })
+			if p.places = append(p.places, place); place < 0 {
+				changed = append(changed, t)
+			}
+		}
+		p.outdated = render.New(changed, p.subject.Renderer.Overrides())
+	}
+	result := p.outdated.Render(cluster)
+	if len(result.Failures) > 0 {
+		return nil, false
+	}
+	rendered := make(objects, len(p.places))
+	for i, place := range p.places {
+		if place >= 0 {
+			rendered[i] = current[place]
+		} else {
+			rendered[i], result.Objects = result.Objects[0], result.Objects[1:]
+		}
+	}
+	return rendered, true
 }

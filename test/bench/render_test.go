@@ -84,9 +84,7 @@ func writeRenderInput(b *testing.B, dir, application string, d difference) (samp
 	var fleet strings.Builder
 	for i := range renderedClusters {
 		name := fmt.Sprintf("cluster-%04d", i)
-		fmt.Fprintf(&fleet, "---\napiVersion: clusters.clusternet.io/v1beta1\nkind: ManagedCluster\nmetadata: {name: %s}\n", name)
-		fmt.Fprintf(&fleet, "---\napiVersion: apps.clusternet.io/v1alpha1\nkind: Localization\nmetadata: {name: site, namespace: clusternet-%s}\nspec: %s\n",
-			name, fmt.Sprintf(d.localization, i))
+		writeCluster(&fleet, name, i, d)
 		if i%(renderedClusters/sampledClusters) == 0 {
 			sample = append(sample, name)
 			files[name+"/kustomization.yaml"] = "resources: [../base]\n" + fmt.Sprintf(d.kustomization, i)
@@ -105,8 +103,18 @@ func writeRenderInput(b *testing.B, dir, application string, d difference) (samp
 	return sample
 }
 
+func writeCluster(fleet *strings.Builder, name string, i int, d difference) {
+	fmt.Fprintf(fleet, "---\napiVersion: clusters.clusternet.io/v1beta1\nkind: ManagedCluster\nmetadata: {name: %s}\n", name)
+	fmt.Fprintf(fleet, "---\napiVersion: apps.clusternet.io/v1alpha1\nkind: Localization\nmetadata: {name: site, namespace: clusternet-%s}\nspec: %s\n",
+		name, fmt.Sprintf(d.localization, i))
+}
+
 // cost sums the time that runs of a program took.
-type cost struct{ wall, cpu time.Duration }
+type cost struct {
+	wall, cpu time.Duration
+	// status is the exit status to expect.
+	status int
+}
 
 func (c *cost) run(b *testing.B, dir, program string, args ...string) string {
 	b.Helper()
@@ -119,7 +127,7 @@ func (c *cost) run(b *testing.B, dir, program string, args ...string) string {
 	cmd := exec.CommandContext(b.Context(), program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, out, &messages
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != c.status {
 		b.Fatalf("%s: %v\n%s", cmd, err, &messages)
 	}
 	c.wall += time.Since(start)
