@@ -8,6 +8,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/preview"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/workload"
@@ -87,6 +88,7 @@ func (c *checker) checkInput() {
 		}
 	}
 	c.noteMisplaced()
+	c.noteRequests()
 	for _, override := range c.after.overrides {
 		step := c.own[overrideObject(override.OverrideID)]
 		if step == nil {
@@ -171,6 +173,9 @@ func (c *checker) checkSubscription(ref appsapi.SubscriptionRef) {
 	}
 	if len(is.selected) == 0 && c.own[SubscriptionObject(ref)] != nil {
 		c.report(false, "%s: it selects no cluster yet; 'atoll clusters' shows their labels", name)
+	}
+	for _, message := range preview.EmptyStages(is.Spec.Rollout, is.selected) {
+		c.report(false, "%s: %s", name, message)
 	}
 	for _, problem := range is.problems {
 		old := was != nil && !changed && slices.ContainsFunc(was.problems, func(p fleet.FeedProblem) bool { return p.Index == problem.Index && !p.Missing })

@@ -28,7 +28,7 @@ func Export(items []Item) ([]*unstructured.Unstructured, error) {
 	for _, item := range items {
 		if item.Own {
 			namespaces[item.Ref.Namespace] = true
-			own = append(own, WithHolds(item.Content, nil)) // "Subscription" sorts after Atoll's other kinds
+			own = append(own, WithRequestsOf(WithHolds(item.Content, nil), nil)) // "Subscription" sorts after Atoll's other kinds
 			continue
 		}
 		namespaces[appsapi.TemplateNamespace] = true

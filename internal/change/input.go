@@ -166,6 +166,9 @@ func (s *Step) matchOwn(hub *Hub, mode Mode) error {
 		return nil
 	}
 	s.Content = WithHolds(s.Content, nil) // those in an exported file are long over
+	if s.IsSubscription() {
+		s.Content = WithRequestsOf(s.Content, s.Live)
+	}
 	s.Content.SetNamespace(s.Ref.Namespace)
 	syncMode, _, _ := unstructured.NestedString(s.Content.Object, "spec", "syncMode")
 	switch {

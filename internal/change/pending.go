@@ -2,54 +2,62 @@ package change
 
 import (
 	"fmt"
-	"slices"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/release"
-	"github.com/atoll-fleet/atoll/internal/render"
+	"github.com/atoll-fleet/atoll/internal/rollout"
 )
 
 const maxListedOverrides = 10
 
-// Timing says when changes to overrides reach one Subscription's clusters.
+// Timing says when a change reaches one Subscription's clusters.
 type Timing struct {
 	Subscription appsapi.SubscriptionRef
-	// Released were pending, and go out with this change. Pending wait for a later one.
+	// Released are overrides that were pending, and go out with this change. Pending wait for a later one.
+	// Neither speaks of held clusters.
 	Released, Pending []string
+	// Notes say how it goes through stages, and Warnings what keeps it from clusters.
+	Notes, Warnings []string
 }
 
-// Timing compares a concerned Subscription with what its Descriptions, by namespace, recorded before the change.
-func (p *Plan) Timing(ref appsapi.SubscriptionRef, recorded map[string]*appsapi.Inputs) Timing {
+// Staged tells whether Timing needs a concerned Subscription's Revisions.
+func (p *Plan) Staged(ref appsapi.SubscriptionRef) bool {
+	was := p.before.subjects[ref]
+	return was != nil && (was.Spec.Rollout != nil || p.after.subjects[ref].Spec.Rollout != nil)
+}
+
+// Timing compares what the hub would do for a concerned Subscription with and without the change.
+func (p *Plan) Timing(ref appsapi.SubscriptionRef, records release.Records, unpack release.Unpacker) Timing {
 	timing := Timing{Subscription: ref}
-	was, is := p.before.subjects[ref], p.after.subjects[ref]
-	if was == nil {
-		return timing
+	was, is := newOutlook(p.before, ref, nil, records, unpack, p.now), newOutlook(p.after, ref, p.Lift[ref], records, unpack, p.now)
+	timing.noteHeld(is)
+	if status := is.in.Subscription.Status.Rollout; is.in.Subscription.Spec.Rollout != nil && status != nil && is.in.ReadFailed() && is.in.Revisions[status.Revision] != nil {
+		if _, err := is.in.Thaw(is.in.Revisions[status.Revision]); err != nil {
+			timing.warn("a change goes through its stages, but how far, and what stays pending, is not known, as revision %d cannot be read: %v", status.Revision, err)
+			return timing
+		}
 	}
-	earlier := map[string]fleet.Cluster{}
-	for _, cluster := range was.selected {
-		earlier[cluster.Name] = cluster
+	next := is.rollout()
+	if !is.blocked() {
+		timing.noteRollout(was, is, next)
 	}
-	before, after := render.New(was.templates, p.before.overrides), render.New(is.templates, p.after.overrides)
-	blocked := is.Spec.Suspend || len(is.problems) > 0
 	var released, pending tally
-	for _, cluster := range is.selected {
-		inputs := recorded[cluster.Namespace]
-		if inputs == nil {
+	for i := range is.plan.Steps {
+		step := &is.plan.Steps[i]
+		if !placed(step) || step.Hold != nil || is.blocked() && step.Cause != "" {
 			continue
 		}
-		current := applied(after, cluster)
-		changes := release.Changes(inputs.Overrides, current)
-		due := release.Due(is.Subscription, cluster.Name, inputs, is.templates, current) != ""
-		var waited []release.Change
-		if old, selected := earlier[cluster.Name]; selected && due && !blocked {
-			waited = release.Changes(inputs.Overrides, applied(before, old))
+		name := step.Cluster.Name
+		left, waited := is.left(name), was.left(name)
+		for _, change := range left {
+			pending.add(change, name)
 		}
-		for _, change := range changes {
-			if !due {
-				pending.add(change, cluster.Name)
-			} else if slices.ContainsFunc(waited, func(w release.Change) bool { return !w.Now && w.Kind == change.Kind && w.Name == change.Name }) {
-				released.add(change, cluster.Name)
+		if step.Next != nil && rollout.Stopped(next) {
+			continue
+		}
+		for _, change := range waited {
+			if !change.Now && mentions(step.Changes, change) && !mentions(left, change) {
+				released.add(change, name)
 			}
 		}
 	}
@@ -57,12 +65,24 @@ func (p *Plan) Timing(ref appsapi.SubscriptionRef, recorded map[string]*appsapi.
 	return timing
 }
 
-func applied(renderer *render.Renderer, cluster fleet.Cluster) []appsapi.AppliedOverride {
-	var all []appsapi.AppliedOverride
-	for _, override := range renderer.Reaching(cluster) {
-		all = append(all, override.Applied(cluster))
+// TimingUnknown is what can be said to one who may not read the Subscription's records.
+func (p *Plan) TimingUnknown(ref appsapi.SubscriptionRef) Timing {
+	timing := Timing{Subscription: ref}
+	timing.noteHeld(newOutlook(p.after, ref, nil, release.Records{}, nil, p.now))
+	if p.after.subjects[ref].Spec.Rollout != nil {
+		timing.warn("a change goes through its stages, but how far, and what stays pending, is not known, as you may not list Descriptions and Revisions")
+	} else {
+		timing.warn("what stays pending is not known, as you may not list Descriptions")
 	}
-	return all
+	return timing
+}
+
+func (t *Timing) note(format string, args ...any) {
+	t.Notes = append(t.Notes, fmt.Sprintf("Subscription %s: %s", t.Subscription, fmt.Sprintf(format, args...)))
+}
+
+func (t *Timing) warn(format string, args ...any) {
+	t.Warnings = append(t.Warnings, fmt.Sprintf("Subscription %s: %s", t.Subscription, fmt.Sprintf(format, args...)))
 }
 
 // tally groups clusters by change, in the order of first sight.

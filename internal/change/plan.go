@@ -44,6 +44,7 @@ type Plan struct {
 	Idle error
 
 	before, after *world
+	now           time.Time
 }
 
 // NewPlan returns a plan, or every reason why the change must not be made.
@@ -56,7 +57,7 @@ func NewPlan(facts Facts) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Mode: facts.Input.Mode, Steps: facts.Steps, before: newWorld(before), after: newWorld(after)}
+	p := &Plan{Mode: facts.Input.Mode, Steps: facts.Steps, before: newWorld(before), after: newWorld(after), now: facts.Now}
 	changing := slices.DeleteFunc(slices.Clone(p.Steps), func(s *Step) bool { return !s.Changes() })
 	touched := p.reached(changing)
 	holder := newHolder(facts.Hub, facts.Input, facts.Steps, facts.Run, facts.Now)

@@ -125,15 +125,17 @@ func TestWhomAChangeTouches(t *testing.T) {
 }
 
 // delivered returns what a Subscription's Descriptions record once the documents are delivered.
-func delivered(ref appsapi.SubscriptionRef, documents ...string) map[string]*appsapi.Inputs {
+func delivered(ref appsapi.SubscriptionRef, documents ...string) release.Records {
 	w := newWorld(must(hubOf(documents...).State()))
 	s := w.subjects[ref]
 	subject := release.NewSubject(s.Subscription, s.templates, nil, w.Clusters, render.New(s.templates, w.overrides).Overrides())
-	recorded := map[string]*appsapi.Inputs{}
+	var records release.Records
 	for _, cluster := range s.selected {
-		recorded[cluster.Namespace] = new(subject.Inputs(cluster))
+		d := &appsapi.Description{Spec: appsapi.DescriptionSpec{Inputs: subject.Inputs(cluster)}}
+		d.Namespace, d.Name = cluster.Namespace, fleet.DescriptionName(ref)
+		records.Descriptions = append(records.Descriptions, d)
 	}
-	return recorded
+	return records
 }
 
 func TestTiming(t *testing.T) {
@@ -154,8 +156,8 @@ func TestTiming(t *testing.T) {
 	documents := append([]string{cluster("north", "eu")}, base...)
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			got := planOf(hubOf(documents...), test.mode, test.input).Timing(shop, delivered(shop, documents[:len(documents)-1]...))
-			if diff := cmp.Diff(Timing{shop, test.released, test.pending}, got); diff != "" {
+			got := planOf(hubOf(documents...), test.mode, test.input).Timing(shop, delivered(shop, documents[:len(documents)-1]...), nil)
+			if diff := cmp.Diff(Timing{Subscription: shop, Released: test.released, Pending: test.pending}, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -172,7 +174,7 @@ func TestReportsAndHoldsStayBoundedInALargeFleet(t *testing.T) {
 		input = append(input, localization(name, fmt.Sprintf("o%02d", i%20), "cart", "ApplyLater"))
 	}
 	plan := planOf(hubOf(documents...), Apply, input...)
-	pending := plan.Timing(shop, delivered(shop, documents...)).Pending
+	pending := plan.Timing(shop, delivered(shop, documents...), nil).Pending
 	want := []string{"Localization o09 added, in 100 clusters: c0009, c0029, c0049, c0069, c0089, ...", "and 10 more"}
 	if diff := cmp.Diff(want, pending[maxListedOverrides-1:]); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -31,6 +31,9 @@ type explainReport struct {
 	Fields       []explainedField `json:"fields"`
 	Skipped      []render.Skip    `json:"skipped"`
 	Pending      *preview.Pending `json:"pending,omitempty"`
+	// Held and Waiting say, in words, that a rollback or a rollout keeps the cluster on its Revision.
+	Held    string `json:"held,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
 }
 
 type explainedField struct {

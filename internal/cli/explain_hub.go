@@ -77,6 +77,9 @@ func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName
 	}
 	report := a.newExplainReport(ref, cluster.Name, explained, pending)
 	report.Subscription, report.Revision = d.description.Spec.Subscription.String(), d.description.Spec.Revision
+	if report.Held, report.Waiting, err = whyKeptBack(ctx, hub, state, d.description.Spec.Subscription, cluster.Name); err != nil {
+		a.warnf("whether cluster %s is held or waits is not known: %v", cluster.Name, err)
+	}
 	return report, nil
 }
 

@@ -29,6 +29,12 @@ func (r *explainReport) print(w io.Writer) error {
 	} else {
 		t.line(0, "%s in cluster %s, from revision %d of Subscription %s", r.Object, r.Cluster, r.Revision, r.Subscription)
 	}
+	if r.Held != "" {
+		t.line(0, "Held: %s", r.Held)
+	}
+	if r.Waiting != "" {
+		t.line(0, "Waiting: %s", r.Waiting)
+	}
 	t.line(0, "")
 	if len(r.Fields) == 0 {
 		t.line(0, "No override touches it: it is the template as written.")

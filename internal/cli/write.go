@@ -104,6 +104,9 @@ func (a *app) commit(ctx context.Context, prepared *store.Change, flags *writeFl
 		fmt.Fprintln(a.out, "This completes a change that was interrupted.")
 	}
 	for _, timing := range prepared.Timings {
+		for _, note := range timing.Notes {
+			fmt.Fprintln(a.out, printable(note))
+		}
 		a.printLines(timing.Released, "Subscription %s also gets these overrides, which were pending:", timing.Subscription)
 		a.printLines(timing.Pending, "Pending for Subscription %s, until its next change or %s:", timing.Subscription, release.Command("sync", timing.Subscription))
 	}

@@ -556,6 +556,9 @@ spec:
                     minLength: 2
                     pattern: ^([0-9]{1,6}(\.[0-9]{1,9})?h)?([0-9]{1,6}(\.[0-9]{1,9})?m)?([0-9]{1,9}(\.[0-9]{1,9})?m?s)?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be more than 0; give a time such as 10m
+                      rule: duration(self) > duration('0s')
                   stages:
                     description: Stages run in order. A cluster belongs to the first
                       that selects it, and the rest form a last stage.
@@ -648,6 +651,9 @@ spec:
                     maxItems: 20
                     type: array
                     x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: give each stage its own name
+                      rule: self.all(a, self.exists_one(b, b.name == a.name))
                 type: object
               schedulerName:
                 default: default

@@ -95,7 +95,7 @@ var (
 		reflect.TypeFor[intstr.IntOrString](): "a 32-bit whole number or a string",
 		reflect.TypeFor[metav1.Time]():        "a time such as 2006-01-02T15:04:05Z",
 		reflect.TypeFor[metav1.MicroTime]():   "a time such as 2006-01-02T15:04:05.000000Z",
-		reflect.TypeFor[metav1.Duration]():    "a duration such as 90s or 5m",
+		reflect.TypeFor[metav1.Duration]():    "a duration such as 90s, 5m or 24h",
 	}
 	// mayBeSchema lists the unions in a CRD that hold a schema whenever they hold a map.
 	mayBeSchema = []reflect.Type{

@@ -5,7 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -45,7 +47,12 @@ var rules = map[string]func(self any) bool{
 	"size(self.metadata.name) <= 63":                         func(self any) bool { return len(stringAt(self, "metadata", "name")) <= 63 },
 	"type(self) == string || (self >= 0 && self <= 1000000)": textOrCountFrom(0),
 	"type(self) == string || (self >= 1 && self <= 1000000)": textOrCountFrom(1),
+	"self.all(a, self.exists_one(b, b.name == a.name))":      leftToRolloutParse,
+	"duration(self) > duration('0s')":                        leftToRolloutParse,
 }
+
+// leftToRolloutParse stands for a rule that checkSubscription reports in better words.
+func leftToRolloutParse(any) bool { return true }
 
 func textOrCountFrom(least int64) func(self any) bool {
 	return func(self any) bool {
@@ -164,8 +171,31 @@ func (e *entry) checkString(field []string, value string, schema map[string]any)
 			pattern, _ = patterns.LoadOrStore(source, regexp.MustCompile(source))
 		}
 		if !pattern.(*regexp.Regexp).MatchString(value) {
-			e.fail(field, "%s must match %s", e.fieldName(field), source)
+			e.failPattern(field, value, source)
 		}
+	}
+}
+
+const durationForm = "hours, minutes and seconds in that order, such as 90s, 1h30m or 24h"
+
+// patternForms say in words what a pattern admits, by the field's path without its indices.
+var patternForms = map[string]string{
+	"spec.rollout.progressDeadline":     durationForm,
+	"spec.rollout.maxUnreachable":       "a number without quotes, or a percentage from 0% to 100%",
+	"spec.rollout.stages.name":          "letters and digits, with -, _ or . between them",
+	"spec.rollout.stages.maxConcurrent": "a number without quotes, or a percentage from 1% to 100%",
+	"spec.rollout.stages.soak":          durationForm,
+}
+
+func (e *entry) failPattern(field []string, value, pattern string) {
+	isIndex := func(step string) bool { return strings.Trim(step, "0123456789") == "" }
+	form := patternForms[strings.Join(slices.DeleteFunc(slices.Clone(field), isIndex), ".")]
+	switch _, err := time.ParseDuration(value); {
+	case form == "":
+		e.fail(field, "%s must match %s", e.fieldName(field), pattern)
+	case form == durationForm && err != nil: // the check of types has said so
+	default:
+		e.fail(field, "%s cannot be %.100q; write %s", e.fieldName(field), value, form)
 	}
 }
 

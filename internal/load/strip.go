@@ -90,7 +90,8 @@ func stripAllocated(ref appsapi.ObjectRef, object map[string]any, applied any) {
 			delete(object, "rules")
 		}
 	case appsapi.GroupVersion.Group + "/" + appsapi.KindSubscription:
-		removeKeys(metadata, "annotations", appsapi.AnnotationSync, appsapi.AnnotationSyncClusters, appsapi.AnnotationApprovedRemoval)
+		removeKeys(metadata, "annotations", appsapi.AnnotationSync, appsapi.AnnotationSyncClusters, appsapi.AnnotationApprovedRemoval,
+			appsapi.AnnotationApprovedStage, appsapi.AnnotationAbort, appsapi.AnnotationResume, appsapi.AnnotationHold)
 	}
 }
 

@@ -57,6 +57,7 @@ func Render(state fleet.State, options Options) *Preview {
 
 	for _, s := range r.subscriptions(state.Subscriptions) {
 		r.distribute(s)
+		r.reviewStages(s, state.Clusters)
 	}
 	for i := range r.clusters {
 		c := &r.clusters[i]

@@ -17,6 +17,7 @@ type subscription struct {
 	// selector is nil if every cluster is concerned: for the implied Subscription, and if the selectors are invalid.
 	selector             *place.Selector
 	invalid, unsupported bool
+	rollout              *appsapi.Rollout
 }
 
 func (s *subscription) note(topic Topic, text string) Note {
@@ -36,6 +37,7 @@ func (r *run) subscriptions(written []*appsapi.Subscription) []*subscription {
 			continue
 		}
 		s := r.resolve(fleet.RefTo(sub), sub.Spec.Feeds)
+		s.rollout = sub.Spec.Rollout
 		var err error
 		if s.selector, err = place.NewSelector(&sub.Spec); err != nil {
 			s.invalid = true

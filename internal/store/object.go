@@ -75,7 +75,7 @@ func applyObject(ctx context.Context, hub client.Client, step *change.Step, hold
 			version = live.GetResourceVersion()
 		}
 		maps.Copy(holds, hold)
-		object := change.WithHolds(step.Content, holds)
+		object := change.WithRequestsOf(change.WithHolds(step.Content, holds), live)
 		object.SetResourceVersion(version)
 		_, err := serverApply(ctx, hub, object)
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 // Change is a change that passed every check, and of which nothing is written yet.
@@ -182,24 +183,25 @@ func (t *trial) tryRest(ctx context.Context, c *Change) error {
 
 // readTimings must run before anything is written, since the hub moves at once.
 func (c *Change) readTimings(ctx context.Context) error {
-	recorded := make([]map[string]*appsapi.Inputs, len(c.Concerned))
 	err := forEach(c.Concerned, func(i int, ref appsapi.SubscriptionRef) error {
-		descriptions, err := List[*appsapi.Description](ctx, c.hub, &appsapi.DescriptionList{},
-			client.MatchingLabels{appsapi.LabelSubscription: fleet.SubscriptionLabel(ref)})
-		recorded[i] = make(map[string]*appsapi.Inputs, len(descriptions))
-		for _, description := range descriptions {
-			if inputs := description.Spec.Inputs; !description.Spec.Remove {
-				recorded[i][description.Namespace] = &inputs
-			}
+		var records release.Records
+		var err error
+		if c.Staged(ref) {
+			records, err = ReadRecords(ctx, c.hub, ref)
+		} else {
+			records.Descriptions, err = listDescriptions(ctx, c.hub, ref)
+		}
+		if apierrors.IsForbidden(err) {
+			c.Timings[i] = c.TimingUnknown(ref)
+			return nil
+		}
+		if err == nil {
+			c.Timings[i] = c.Timing(ref, records, Unpacker(ctx, c.hub))
 		}
 		return err
 	})
-	if apierrors.IsForbidden(err) {
-		c.Timings, c.Warnings = nil, append(c.Warnings, "what stays pending is not known, as you may not list Descriptions")
-		return nil
-	}
-	for i, ref := range c.Concerned {
-		c.Timings[i] = c.Timing(ref, recorded[i])
+	for _, timing := range c.Timings {
+		c.Warnings = append(c.Warnings, timing.Warnings...)
 	}
 	return err
 }

@@ -13,9 +13,16 @@ import (
 
 // ReadRecords returns a Subscription's Descriptions and Revisions.
 func ReadRecords(ctx context.Context, hub client.Reader, ref appsapi.SubscriptionRef) (release.Records, error) {
-	own := client.MatchingLabels{appsapi.LabelSubscription: fleet.SubscriptionLabel(ref)}
 	// In this order, no Description names a Revision that is too new for the list.
-	descriptions, descriptionsErr := List[*appsapi.Description](ctx, hub, &appsapi.DescriptionList{}, own)
-	revisions, revisionsErr := List[*appsapi.Revision](ctx, hub, &appsapi.RevisionList{}, own, client.InNamespace(ref.Namespace))
+	descriptions, descriptionsErr := listDescriptions(ctx, hub, ref)
+	revisions, revisionsErr := List[*appsapi.Revision](ctx, hub, &appsapi.RevisionList{}, belongingTo(ref), client.InNamespace(ref.Namespace))
 	return release.Records{Descriptions: descriptions, Revisions: revisions}, errors.Join(descriptionsErr, revisionsErr)
+}
+
+func listDescriptions(ctx context.Context, hub client.Reader, ref appsapi.SubscriptionRef) ([]*appsapi.Description, error) {
+	return List[*appsapi.Description](ctx, hub, &appsapi.DescriptionList{}, belongingTo(ref))
+}
+
+func belongingTo(ref appsapi.SubscriptionRef) client.MatchingLabels {
+	return client.MatchingLabels{appsapi.LabelSubscription: fleet.SubscriptionLabel(ref)}
 }

@@ -9,6 +9,7 @@ import (
 type Rollout struct {
 	// Stages run in order. A cluster belongs to the first that selects it, and the rest form a last stage.
 	// +kubebuilder:validation:MaxItems=20
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, b.name == a.name))",message="give each stage its own name"
 	// +listType=atomic
 	// +optional
 	Stages []Stage `json:"stages,omitempty"`
@@ -16,6 +17,7 @@ type Rollout struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MinLength=2
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}(\.[0-9]{1,9})?h)?([0-9]{1,6}(\.[0-9]{1,9})?m)?([0-9]{1,9}(\.[0-9]{1,9})?m?s)?$`
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be more than 0; give a time such as 10m"
 	// +optional
 	ProgressDeadline *metav1.Duration `json:"progressDeadline,omitempty"`
 	// MaxUnreachable is how many of a stage's clusters it may pass without: a number, or a percentage
