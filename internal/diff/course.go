@@ -177,11 +177,12 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 	default:
 		c.failure = o.plan.Block.Message
 	}
-	if step.Eligible {
+	switch {
+	case step.Eligible:
 		o.addMoves(&c, step, blocked)
-	} else if step.Action == release.Remove {
+	case step.Action == release.Remove:
 		c.moves = []move{{when: Now}}
-	} else if placed && c.failure == "" {
+	case placed && c.failure == "":
 		c.moves = []move{{when: cmp.Or(blocked, Approval)}}
 	}
 	for i, m := range c.moves {
