@@ -84,7 +84,7 @@ func readRecord(dir string) (record, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return record{}, nil
 	} else if err != nil {
-		return record{}, fmt.Errorf("read the data directory: %w", err)
+		return record{}, fmt.Errorf("read the data directory: %w; give --data-dir a folder that is yours, or one that does not exist yet", err)
 	}
 	var names []string
 	for _, entry := range entries {

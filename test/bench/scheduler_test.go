@@ -33,6 +33,9 @@ type schedulingLoad struct {
 	victimsPerPod           int
 }
 
+// One plan is too short to time well, so each round takes the mean of several.
+const plansPerRound = 10
+
 var schedulingLoads = []schedulingLoad{
 	{name: "plain", nodes: 1000, pods: 5000, cpu: "100m"},
 	{name: "preempting", nodes: 500, residentsPerNode: 4, pods: 500, cpu: "3", class: "high", victimsPerPod: 3},
@@ -78,9 +81,12 @@ func BenchmarkScheduler(b *testing.B) {
 				}
 				theirs += load.schedule(b, server)
 				for file, spent := range map[string]*cost{"pods.yaml": &ours, "job.yaml": &asJob} {
-					load.checkPlan(b, spent.run(b, dir, atoll, "plan", "-f", file, "--snapshot", "cluster.json", "-o", "json"))
+					for range plansPerRound {
+						load.checkPlan(b, spent.run(b, dir, atoll, "plan", "-f", file, "--snapshot", "cluster.json", "-o", "json"))
+					}
 				}
 			}
+			ours.cpu, asJob.cpu = ours.cpu/plansPerRound, asJob.cpu/plansPerRound
 			b.ReportMetric(float64(load.pods*b.N)/ours.cpu.Seconds(), "atoll-pods/cpu-s")
 			b.ReportMetric(float64(load.pods*b.N)/theirs.Seconds(), "scheduler-pods/cpu-s")
 			b.ReportMetric(theirs.Seconds()/ours.cpu.Seconds(), "times-less-cpu")
