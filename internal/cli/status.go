@@ -149,7 +149,11 @@ func (s standing) headline() string {
 }
 
 func (s standing) tally() string {
-	return fmt.Sprintf("%d of %s ready", s.CompletedReleases, release.Count(s.DesiredReleases, "cluster"))
+	tally := fmt.Sprintf("%d of %s ready", s.CompletedReleases, release.Count(s.DesiredReleases, "cluster"))
+	if s.HeldClusters > 0 {
+		tally += fmt.Sprintf(", %d held", s.HeldClusters)
+	}
+	return tally
 }
 
 func (a *app) printStandings(standings []standing) error {

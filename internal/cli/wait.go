@@ -145,7 +145,7 @@ func (a *app) showProgress(standings []standing, shown map[string]string) {
 			line += "; " + s.Message
 		}
 		if len(lines) == 0 || s.Rollout.Phase == appsapi.RolloutCompleted {
-			lines = append(lines, progressLine{s.SubscriptionRef.String(), line})
+			lines = append(lines, progressLine{s.String(), line})
 		}
 		for _, line := range lines {
 			if shown[line.topic] != line.text {

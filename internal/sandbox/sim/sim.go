@@ -26,7 +26,7 @@ const (
 	TerminateAfter = Prefix + "terminate-after"
 )
 
-// RecoverAfter, on a node, says how long it reports memory pressure after its last eviction.
+// RecoverAfter says how long a node reports memory pressure after its last eviction.
 const RecoverAfter = Prefix + "recover-after"
 
 // NeverReadyTag is the image tag of a container that never becomes ready.
