@@ -50,7 +50,7 @@ func (t *Timing) noteRollout(was, is *outlook, next *appsapi.RolloutStatus) {
 		if urgent {
 			hurried = append(hurried, name)
 		}
-		if step.Next != nil {
+		if step.Next != nil && !hasItAll(step, next) {
 			waiting = append(waiting, name)
 			stages[step.Stage]++
 			if differs && !urgent {
@@ -81,6 +81,16 @@ func (t *Timing) noteRollout(was, is *outlook, next *appsapi.RolloutStatus) {
 	default:
 		t.note("the rollout of revision %d goes on, and has yet to reach %s", next.Revision, describeClusters(waiting))
 	}
+}
+
+// hasItAll tells whether a cluster already runs all that a rollout carries. The plan cannot know that
+// after an edit of the spec, as it takes the Revision that is about to be cut for a new one.
+func hasItAll(step *release.Step, next *appsapi.RolloutStatus) bool {
+	if next == nil || !placed(step) {
+		return false
+	}
+	has := &step.Description.Spec
+	return has.Revision == next.Revision && has.Inputs.Templates == step.Inputs.Templates && slices.Equal(has.Inputs.Overrides, step.Inputs.Overrides)
 }
 
 // skipsStages tells whether a cluster gets an ApplyNow Localization now, on the Revision that it runs.

@@ -19,6 +19,7 @@ func TestApplyTellsHowAChangeIsRolledOut(t *testing.T) {
 	s.deliver(inSecond(localization("tax", replicas(2), ""))).prints("Pending", "tax added, in cluster SCENE-b").omits("stages")
 	s.deliver(deployment("web:2")).prints(both, "were pending:\n  Localization tax added").omits("Pending for")
 	s.deliver(deployment("web:2")).prints("revision 2 goes on, and has yet to reach cluster SCENE-b").omits("ending")
+	s.ok(staged("adopt: true"), "apply -f - -n SCENE --dry-run").prints("in the rollout of revision 2, in cluster SCENE-b")
 	s.ok("", "explain deploy/web -n SCENE --cluster SCENE-b").prints("from revision 1", "Waiting: revision 2 is being rolled out", "stage prod", "web:2")
 	s.ok("", "explain deploy/web -n SCENE --cluster SCENE").prints("from revision 2").omits("Waiting", "Pending")
 
