@@ -156,7 +156,7 @@ func (g *gate) soakOn() (recheck time.Time) {
 		s.State, s.Message = appsapi.StagePassed, ""
 		return time.Time{}
 	}
-	s.State, s.Message = appsapi.StageSoaking, "soaking until "+ends.UTC().Format(time.RFC3339)
+	s.State, s.Message = appsapi.StageSoaking, "soaking until "+recheck.UTC().Format(time.RFC3339)
 	return recheck
 }
 
