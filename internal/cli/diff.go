@@ -214,6 +214,21 @@ func (a *app) viewIfApplied(cmd *cobra.Command, args []string, o *diffOptions) (
 	return &hubView{hub, stored, prepared.After(), shows, slices.Concat(set.Warnings, prepared.Warnings)}, nil
 }
 
+// openTemplates reads the templates that are stored in Secrets. One that the user may not read is
+// an error only if a Subscription that is shown has it, since the others seldom need more than its head.
+func (v *hubView) openTemplates(ctx context.Context, shows func(appsapi.SubscriptionRef) bool) error {
+	catalog, shown := fleet.NewCatalog(v.state.Templates), map[appsapi.ObjectRef]bool{}
+	for _, sub := range v.state.Subscriptions {
+		if shows(fleet.RefTo(sub)) {
+			templates, _ := catalog.Resolve(sub.Spec.Feeds)
+			for _, template := range templates {
+				shown[template.Ref] = true
+			}
+		}
+	}
+	return store.OpenHeads(ctx, v.hub, v.stored, v.state.Templates, func(ref appsapi.ObjectRef) bool { return shown[ref] })
+}
+
 func (a *app) diffHub(cmd *cobra.Command, args []string, o *diffOptions) (_ *diff.Report, err error) {
 	ctx := cmd.Context()
 	var view *hubView
@@ -235,7 +250,7 @@ func (a *app) diffHub(cmd *cobra.Command, args []string, o *diffOptions) (_ *dif
 	if err != nil {
 		return nil, err
 	}
-	if err := store.OpenHeads(ctx, view.hub, view.stored, state.Templates); err != nil {
+	if err := view.openTemplates(ctx, options.Shows); err != nil {
 		return nil, err
 	}
 	records := map[appsapi.SubscriptionRef]release.Records{}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -110,16 +111,20 @@ func ReadState(ctx context.Context, hub client.Reader, open bool) (fleet.State, 
 	if err != nil || !open {
 		return state, err
 	}
-	return state, OpenHeads(ctx, hub, stored, state.Templates)
+	return state, OpenHeads(ctx, hub, stored, state.Templates, func(appsapi.ObjectRef) bool { return true })
 }
 
 // OpenHeads replaces each template that is only the head of a stored one with the whole.
-func OpenHeads(ctx context.Context, hub client.Reader, stored *change.Hub, templates []*fleet.Template) error {
+// One that is not needed stays a head if reading it is forbidden.
+func OpenHeads(ctx context.Context, hub client.Reader, stored *change.Hub, templates []*fleet.Template, needed func(appsapi.ObjectRef) bool) error {
 	return forEach(templates, func(i int, head *fleet.Template) (err error) {
 		for _, manifest := range stored.Holders[head.Ref] {
 			if manifest.Payload != nil && manifest.Payload.Digest == head.Digest && fleet.Digest(head.JSON) != head.Digest {
 				templates[i], err = OpenTemplate(ctx, hub, manifest)
 			}
+		}
+		if apierrors.IsForbidden(err) && !needed(head.Ref) {
+			templates[i], err = head, nil
 		}
 		return err
 	})

@@ -76,6 +76,11 @@ func TestHistoryAndApplyKeepSecrets(t *testing.T) {
 	})
 	user.ok("", "history app -n SCENE").says("cannot be read").hasLine("current a template changed")
 	user.ok(configMap("more", "1"), "apply -f - -n SCENE --dry-run").says("is not known, as revision 2 cannot be read")
+
+	// A Secret that the user may not read does not stop the diff of an unrelated Subscription.
+	s.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: plain, namespace: SCENE-plain}}`, subscription("plain", `{kind: "*", namespace: SCENE-plain}`, ""))
+	user.run("", "diff plain -n SCENE").exits(1).prints("ConfigMap SCENE-plain/plain would be created")
+	user.run("", "diff app -n SCENE").exits(2).says("forbidden")
 }
 
 func TestRequestsThatMakeNoSenseChangeNothing(t *testing.T) {
