@@ -40,6 +40,7 @@ Nothing is held. The next change starts a new rollout, and 'atoll resume' tries 
 				a.warnf("Subscription %s is suspended, so nothing moves until spec.suspend is set to false", ref)
 			}
 			wait.judge = func(s standing) (bool, error) { return s.rolledBack(aborted.Status.Rollout) }
+			wait.success = ref.String() + ": rolled back"
 			return wait.run(ctx, a, hub, ref)
 		},
 	}

@@ -69,6 +69,7 @@ Templates and overrides stay as they are, and need not exist any more.`,
 				return nil
 			}
 			wait.judge = func(s standing) (bool, error) { return s.heldIn(clusters) }
+			wait.success = ref.String() + ": rolled back, and healthy"
 			return wait.run(ctx, a, hub, ref)
 		},
 	}

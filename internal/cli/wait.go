@@ -25,6 +25,8 @@ type waitFlags struct {
 	clusters []string
 	// judge, if set, says whether the wait is over for a Subscription whose status is current.
 	judge func(standing) (done bool, err error)
+	// success is then the last line of progress, since the Subscription is not Ready.
+	success string
 }
 
 func (w *waitFlags) addTo(cmd *cobra.Command) {
@@ -73,6 +75,9 @@ func (w *waitFlags) await(ctx context.Context, a *app, hub client.Reader, subs .
 				}
 			}
 			if unready == nil {
+				if w.success != "" {
+					fmt.Fprintln(a.errOut, w.success)
+				}
 				return nil
 			}
 		case unready == nil:

@@ -8,13 +8,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	k8sadmission "k8s.io/apiserver/pkg/admission"
 	"k8s.io/client-go/dynamic"
@@ -88,10 +91,34 @@ func withSamples(config *rest.Config, isReal bool) *cluster {
 		c.mapper = restmapper.NewDiscoveryRESTMapper(must(restmapper.GetAPIGroupResources(c.Discovery())))
 		for _, sample := range samples() {
 			must(c.resource(sample).Create(context.Background(), sample, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}))
+			c.awaitClass(sample)
 		}
 		return c
 	}))
 	return open.(func() *cluster)()
+}
+
+// classUsers holds, for each kind of class, an object that a class of that kind ends up in.
+var classUsers = map[string]string{
+	"PriorityClass": `{apiVersion: v1, kind: Pod, spec: {priorityClassName: NAME, containers: [{name: a, image: a}]}}`,
+	"IngressClass":  `{apiVersion: networking.k8s.io/v1, kind: Ingress, spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}}`,
+	"StorageClass":  `{apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
+}
+
+// awaitClass waits until admission knows a class, which Kubernetes reads from a cache.
+func (c *cluster) awaitClass(class *unstructured.Unstructured) {
+	text, isClass := classUsers[class.GetKind()]
+	if !isClass || !c.real {
+		return
+	}
+	user := &unstructured.Unstructured{}
+	must(user, sigsyaml.Unmarshal([]byte(strings.Replace(text, "NAME", class.GetName(), 1)), user))
+	user.SetName("probe")
+	users := c.dynamic.Resource(must(c.mapping(user)).Resource).Namespace(metav1.NamespaceDefault)
+	must(user, wait.PollUntilContextTimeout(context.Background(), 10*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		admitted, err := users.Create(ctx, user, metav1.CreateOptions{DryRun: dryRun})
+		return err == nil && strings.Contains(fmt.Sprint(admitted.Object["spec"]), "ClassName:"+class.GetName()), nil
+	}))
 }
 
 func (c *cluster) mapping(obj *unstructured.Unstructured) (*meta.RESTMapping, error) {
