@@ -85,6 +85,7 @@ func TestRealApplications(t *testing.T) {
 	// What a member's own controllers do is no drift: the autoscaler scales, and finished Jobs expire.
 	podinfo.in(podinfo.one, "Deployment/podinfo").patch("spec: {replicas: 4}")
 	podinfo.sub("podinfo").gets(stateOf(podinfo.one, "readyReplicas"), "4")
+	podinfo.await(podinfo.folder) // its pods count as available some seconds after they are ready
 	expired := ingress.in(ingress.one, "Job/ingress-nginx-admission-create")
 	if !ingress.one.Simulated {
 		expired.delete()
