@@ -156,7 +156,10 @@ func (g *gate) soakOn() (recheck time.Time) {
 		s.State, s.Message = appsapi.StagePassed, ""
 		return time.Time{}
 	}
-	s.State, s.Message = appsapi.StageSoaking, "soaking until "+recheck.UTC().Format(time.RFC3339)
+	// The message must not name the hub's start, or every restart would rewrite the status.
+	if s.State, s.Message = appsapi.StageSoaking, "soaking until "+ends.UTC().Format(time.RFC3339); !g.in.Now.Before(ends) {
+		s.Message = "its soak is over; the hub has just started, and first listens to the members"
+	}
 	return recheck
 }
 

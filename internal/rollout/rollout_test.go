@@ -99,8 +99,11 @@ func TestAdvance(t *testing.T) {
 			if got != c.want || turn != c.turn || recheck != c.recheck {
 				t.Errorf("got %q, turn %q, recheck in %s; want %q, %q, %s", got, turn, recheck, c.want, c.turn, c.recheck)
 			}
-			if stage := p.Status.Stages[0]; stage.State == appsapi.StageSoaking && stage.Message != "" && !strings.HasSuffix(stage.Message, p.Recheck.UTC().Format(time.RFC3339)) {
-				t.Errorf("the soak ends at %s, but the stage says %q", p.Recheck, stage.Message)
+			if stage := p.Status.Stages[0]; stage.State == appsapi.StageSoaking {
+				c.in.Awake = now.Add(time.Second)
+				if again := strategy.Advance(p.Status, c.in).Status.Stages[0]; again.Message != stage.Message {
+					t.Errorf("a restart changes the message from %q to %q", stage.Message, again.Message)
+				}
 			}
 		})
 	}
