@@ -90,8 +90,6 @@ func (o *outlook) holdsAll(revision *appsapi.Revision) bool {
 		})
 }
 
-func placed(step *release.Step) bool { return step.Description != nil && !step.Description.Spec.Remove }
-
 func mentions(changes []release.Change, change release.Change) bool {
 	return slices.ContainsFunc(changes, func(c release.Change) bool { return c.Kind == change.Kind && c.Name == change.Name })
 }

@@ -44,7 +44,7 @@ func (p *Plan) Timing(ref appsapi.SubscriptionRef, records release.Records, unpa
 	var released, pending tally
 	for i := range is.plan.Steps {
 		step := &is.plan.Steps[i]
-		if !placed(step) || step.Hold != nil || is.blocked() && step.Cause != "" {
+		if !step.Placed() || step.Hold != nil || is.blocked() && step.Cause != "" {
 			continue
 		}
 		name := step.Cluster.Name

@@ -17,7 +17,7 @@ func (t *Timing) noteHeld(is *outlook) {
 	behind := false
 	for _, step := range is.plan.Steps {
 		if step.Hold != nil {
-			held, behind = append(held, step.Cluster.Name), behind || placed(&step) && step.Description.Spec.Inputs.Templates != step.Inputs.Templates
+			held, behind = append(held, step.Cluster.Name), behind || step.Placed() && step.Description.Spec.Inputs.Templates != step.Inputs.Templates
 		}
 	}
 	if len(held) == 0 {
@@ -86,7 +86,7 @@ func (t *Timing) noteRollout(was, is *outlook, next *appsapi.RolloutStatus) {
 // hasItAll tells whether a cluster already runs all that a rollout carries. The plan cannot know that
 // after an edit of the spec, as it takes the Revision that is about to be cut for a new one.
 func hasItAll(step *release.Step, next *appsapi.RolloutStatus) bool {
-	if next == nil || !placed(step) {
+	if next == nil || !step.Placed() {
 		return false
 	}
 	has := &step.Description.Spec
@@ -95,7 +95,7 @@ func hasItAll(step *release.Step, next *appsapi.RolloutStatus) bool {
 
 // skipsStages tells whether a cluster gets an ApplyNow Localization now, on the Revision that it runs.
 func skipsStages(step *release.Step) bool {
-	if !placed(step) || step.Hold != nil || step.Action != release.Move || step.Target.Revision != step.Description.Spec.Revision {
+	if !step.Placed() || step.Hold != nil || step.Action != release.Move || step.Target.Revision != step.Description.Spec.Revision {
 		return false
 	}
 	left := lacking(step, step.Target)

@@ -36,9 +36,7 @@ Nothing is held. The next change starts a new rollout, and 'atoll resume' tries 
 				return err
 			}
 			fmt.Fprintf(a.out, "Subscription %s: aborted revision %d; the clusters that it reached return to what they had\n", ref, aborted.Status.Rollout.Revision)
-			if aborted.Spec.Suspend {
-				a.warnf("Subscription %s is suspended, so nothing moves until spec.suspend is set to false", ref)
-			}
+			a.warnIfSuspended(aborted)
 			wait.judge = func(s standing) (bool, error) { return s.rolledBack(aborted.Status.Rollout) }
 			wait.success = ref.String() + ": rolled back"
 			return wait.run(ctx, a, hub, ref)

@@ -120,10 +120,7 @@ func diffClusters(subscription string, names []string) string {
 	const few = 8
 	text := "Cluster " + names[0]
 	if len(names) > 1 {
-		text = fmt.Sprintf("%d clusters: %s", len(names), strings.Join(names[:min(len(names), few)], ", "))
-	}
-	if len(names) > few {
-		text += fmt.Sprintf(" and %d more", len(names)-few)
+		text = fmt.Sprintf("%d clusters: %s", len(names), release.FirstFew(names, few))
 	}
 	if subscription != "" {
 		text += " (Subscription " + subscription + ")"

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -154,18 +153,12 @@ func (a *app) printRollback(sub *appsapi.Subscription, planned plannedRollback, 
 	ref := fleet.RefTo(sub)
 	fmt.Fprintf(a.out, "Subscription %s: %s %s\n", ref, verb, release.Count(len(planned.steps), "cluster"))
 	for _, outcome := range outcomes {
-		listed := strings.Join(names[outcome][:min(len(names[outcome]), maxNamedClusters)], ", ")
-		if more := len(names[outcome]) - maxNamedClusters; more > 0 {
-			listed += fmt.Sprintf(" and %d more", more)
-		}
-		fmt.Fprintf(a.out, "  %s: %s\n", listed, printable(outcome))
+		fmt.Fprintf(a.out, "  %s: %s\n", release.FirstFew(names[outcome], maxNamedClusters), printable(outcome))
 	}
 	if !dryRun {
 		fmt.Fprintf(a.out, "No change reaches a held cluster until %s.\n", release.Command("resume", ref))
 	}
-	if sub.Spec.Suspend {
-		a.warnf("Subscription %s is suspended, so nothing moves until spec.suspend is set to false", ref)
-	}
+	a.warnIfSuspended(sub)
 }
 
 func describeRollback(step release.Step) string {

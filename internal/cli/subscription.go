@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
@@ -68,4 +69,10 @@ func annotateSubscription(ctx context.Context, hub client.Client, ref appsapi.Su
 		}
 		return hub.Patch(ctx, sub, patch)
 	})
+}
+
+func (a *app) warnIfSuspended(sub *appsapi.Subscription) {
+	if sub.Spec.Suspend {
+		a.warnf("Subscription %s is suspended, so nothing moves until spec.suspend is set to false", fleet.RefTo(sub))
+	}
 }

@@ -35,21 +35,19 @@ Without --cluster, this also releases whatever an interrupted 'atoll apply' had 
 			if err != nil {
 				return err
 			}
-			var suspended, held bool
+			var synced *appsapi.Subscription
 			err = annotateSubscription(ctx, hub, ref, func(sub *appsapi.Subscription) error {
 				if err := checkSelected(ctx, hub, sub, clusters); err != nil {
 					return err
 				}
-				suspended, held = sub.Spec.Suspend, sub.Annotations[appsapi.AnnotationHold] != ""
+				synced = sub
 				return release.RequestSync(sub, clusters, time.Now())
 			})
 			if err != nil {
 				return err
 			}
-			if suspended {
-				a.warnf("Subscription %s is suspended, so nothing moves until spec.suspend is set to false", ref)
-			}
-			if held {
+			a.warnIfSuspended(synced)
+			if synced.Annotations[appsapi.AnnotationHold] != "" {
 				a.warnf("the clusters that a rollback holds do not move until %s", release.Command("resume", ref))
 			}
 			reach := "all its clusters"

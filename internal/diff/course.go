@@ -160,8 +160,7 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 	if step == nil {
 		return c, nil
 	}
-	placed := step.Description != nil && !step.Description.Spec.Remove
-	if placed {
+	if step.Placed() {
 		if c.has, err = o.has(step); err != nil {
 			return c, err
 		}
@@ -182,7 +181,7 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 		o.addMoves(&c, step, blocked)
 	case step.Action == release.Remove:
 		c.moves = []move{{when: Now}}
-	case placed && c.failure == "":
+	case step.Placed() && c.failure == "":
 		c.moves = []move{{when: cmp.Or(blocked, Approval)}}
 	}
 	for i, m := range c.moves {

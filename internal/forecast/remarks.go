@@ -2,8 +2,9 @@ package forecast
 
 import (
 	"errors"
-	"fmt"
 	"strings"
+
+	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 // remarks say each thing once, however many workloads it is true of.
@@ -46,10 +47,4 @@ func (m *remarks) err() error {
 	return errors.New(strings.Join(m.list(), "\n"))
 }
 
-func firstFew(names []string) string {
-	const few = 5
-	if len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-}
+func firstFew(names []string) string { return release.FirstFew(names, 5) }

@@ -2,12 +2,11 @@ package preview
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 // Topic says what kind of thing a Note reports.
@@ -57,13 +56,7 @@ func (n Note) String() string {
 	}
 }
 
-func firstFew(names []string) string {
-	const few = 3
-	if len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-}
+func firstFew(names []string) string { return release.FirstFew(names, 3) }
 
 // notebook gathers notes, and joins those with the same message.
 type notebook map[string]*Note

@@ -59,15 +59,9 @@ func Changes(recorded, current []appsapi.AppliedOverride) []Change {
 	return changes
 }
 
-// Due says why a cluster must move, or returns "" if it must not. Recorded is nil when it has no Description.
-func Due(sub *appsapi.Subscription, cluster string, recorded *appsapi.Inputs, templates []*fleet.Template, current []appsapi.AppliedOverride) string {
-	inputs := sharedInputs(sub, templates)
-	inputs.ClusterSync, inputs.Overrides = ClusterSyncs(sub)[cluster], current
-	return cause(recorded, inputs)
-}
-
 const causeSelected = "the cluster was selected"
 
+// cause says why a cluster must move, or returns "" if it must not. Recorded is nil when it has no Description.
 func cause(recorded *appsapi.Inputs, current appsapi.Inputs) string {
 	switch {
 	case recorded == nil:

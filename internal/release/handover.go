@@ -14,7 +14,7 @@ import (
 func (in *Input) retain(step *Step) {
 	spec := &step.Description.Spec
 	leaving := slices.Clone(spec.Retain)
-	if step.placed() && (step.Action == Remove || step.Action == Move && spec.Inputs.Templates != step.Target.Record.Templates) {
+	if step.Placed() && (step.Action == Remove || step.Action == Move && spec.Inputs.Templates != step.Target.Record.Templates) {
 		if revision := in.Revisions[spec.Revision]; revision != nil {
 			leaving = append(leaving, revision.Spec.Objects...)
 		} else {

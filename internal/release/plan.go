@@ -144,19 +144,20 @@ func (in *Input) judge(step Step) place.Verdict {
 	case in.Subscription.DeletionTimestamp != nil:
 		return place.Verdict{}
 	case in.selector == nil:
-		return place.Verdict{Eligible: step.placed() && !step.Cluster.Evacuating}
+		return place.Verdict{Eligible: step.Placed() && !step.Cluster.Evacuating}
 	default:
-		return in.selector.Judge(step.Cluster, step.placed(), in.Now)
+		return in.selector.Judge(step.Cluster, step.Placed(), in.Now)
 	}
 }
 
-func (s *Step) placed() bool { return s.Description != nil && !s.Description.Spec.Remove }
+// Placed tells whether the cluster has a Description that is not marked for removal.
+func (s *Step) Placed() bool { return s.Description != nil && !s.Description.Spec.Remove }
 
 // Failure returns the first reason why what users have written cannot be rendered for the cluster, or "".
 func (s *Step) Failure() string { return firstFailure(s.Findings) }
 
 func (p *Plan) mayMove(step *Step) bool {
-	return p.Block == Block{} && (step.placed() || !p.Removal.unrecorded)
+	return p.Block == Block{} && (step.Placed() || !p.Removal.unrecorded)
 }
 
 func (in *Input) decideMoves(plan *Plan) {
@@ -188,7 +189,7 @@ func (in *Input) decideRest(plan *Plan, step *Step) {
 	case step.Action != Stay:
 	case step.Description == nil:
 		return
-	case !step.Eligible && step.placed() && in.mayRemove(plan, step):
+	case !step.Eligible && step.Placed() && in.mayRemove(plan, step):
 		step.Action = Remove
 	case RemovalConfirmed(step.Description):
 		step.Action = Forget
@@ -210,7 +211,7 @@ func (in *Input) compare(step *Step) {
 	step.Inputs, step.Hold = in.Inputs(step.Cluster), in.holds.Of(step.Cluster.Name)
 	var recorded *appsapi.Inputs
 	var recordedOverrides []appsapi.AppliedOverride
-	if step.placed() {
+	if step.Placed() {
 		recorded = &step.Description.Spec.Inputs
 		recordedOverrides = recorded.Overrides
 	}
@@ -236,7 +237,7 @@ func (in *Input) policy(plan *Plan, step *Step) appsapi.DeliveryPolicy {
 		return policy
 	}
 	policy := appsapi.DeliveryPolicy{Suspend: spec.Suspend, Adopt: spec.Adopt, IgnoreFields: spec.IgnoreFields, PreserveOnDeletion: spec.PreserveOnDeletion}
-	if step.placed() && step.Action != Remove && step.behind() {
+	if step.Placed() && step.Action != Remove && step.behind() {
 		return cautious(step.Description.Spec.DeliveryPolicy, policy)
 	}
 	return policy

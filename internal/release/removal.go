@@ -37,7 +37,7 @@ func (in *Input) guardRemoval(plan *Plan) Removal {
 	var names, versions []string
 	for i := range plan.Steps {
 		step := &plan.Steps[i]
-		if !step.placed() {
+		if !step.Placed() {
 			continue
 		}
 		placed++

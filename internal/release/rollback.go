@@ -14,11 +14,11 @@ import (
 
 func (in *Input) hold(plan *Plan, step *Step) {
 	step.Cause = ""
-	if step.placed() && step.Hold.metBy(&step.Description.Spec) {
+	if step.Placed() && step.Hold.metBy(&step.Description.Spec) {
 		return
 	}
 	step.Cause = "a rollback was requested"
-	if plan.Block.Reason == appsapi.ReasonSuspended || !step.placed() && !plan.mayMove(step) {
+	if plan.Block.Reason == appsapi.ReasonSuspended || !step.Placed() && !plan.mayMove(step) {
 		return
 	}
 	target, err := in.heldTarget(step)
@@ -30,7 +30,7 @@ func (in *Input) hold(plan *Plan, step *Step) {
 
 func (in *Input) heldTarget(step *Step) (*Target, error) {
 	hold := step.Hold
-	if !step.placed() && hold.Change == 0 {
+	if !step.Placed() && hold.Change == 0 {
 		return in.newcomerTarget(step, hold.Revision)
 	}
 	var history History

@@ -95,7 +95,7 @@ func (s *staged) members(status *appsapi.RolloutStatus) []rollout.Member {
 
 // whyBehind says why a cluster needs its turn, or returns "". Localizations alone never are the reason.
 func (s *staged) whyBehind(step *Step, status *appsapi.RolloutStatus) string {
-	if !step.placed() {
+	if !step.Placed() {
 		return causeSelected
 	}
 	if why := s.goal.whyDiffers(step); why != "" {
@@ -119,7 +119,7 @@ func (s *Subject) whyDiffers(step *Step) string {
 
 // unproven tells whether a cluster has what a rollout gave it that has not completed.
 func unproven(step *Step, status *appsapi.RolloutStatus) bool {
-	return step.placed() && status.ID != "" && status.Phase != appsapi.RolloutCompleted &&
+	return step.Placed() && status.ID != "" && status.Phase != appsapi.RolloutCompleted &&
 		(step.Description.Spec.Change.Series == status.Series || step.Description.Spec.Revision > status.CompletedRevision)
 }
 
@@ -127,7 +127,7 @@ func unproven(step *Step, status *appsapi.RolloutStatus) bool {
 // Without this, a change for production alone would carry it there past the canary.
 func (s *staged) sendAhead(members []rollout.Member) {
 	pending := func(step *Step) []Change {
-		if !step.placed() {
+		if !step.Placed() {
 			return nil
 		}
 		return Changes(globalizations(step.Description.Spec.Inputs.Overrides), globalizations(s.goal.Inputs(step.Cluster).Overrides))
@@ -167,7 +167,7 @@ func describeHealth(m *rollout.Member, d *appsapi.Description) {
 func (s *staged) decide(step *Step, status *appsapi.RolloutStatus, isTurn bool) {
 	// steady is set when nothing is waiting to be written to the status first.
 	steady := s.plan.Trigger.Token == "" && status.ID != "" && status.ID == s.stored.ID && status.Phase == s.stored.Phase && status.Observed == s.stored.Observed
-	if steady && status.Phase == appsapi.RolloutProgressing && !step.placed() {
+	if steady && status.Phase == appsapi.RolloutProgressing && !step.Placed() {
 		isTurn = isTurn || rollout.Stage(s.stored, step.Stage).State == appsapi.StagePassed
 	}
 	switch {
@@ -175,18 +175,18 @@ func (s *staged) decide(step *Step, status *appsapi.RolloutStatus, isTurn bool) 
 		step.Next, step.Obstacle = nil, ""
 		s.hold(s.plan, step)
 	case s.plan.Block.Reason == appsapi.ReasonSuspended:
-	case s.stored.Phase == appsapi.RolloutRolledBack && status.ID == s.stored.ID && step.placed() && step.Description.Spec.Change.Series == status.Series:
+	case s.stored.Phase == appsapi.RolloutRolledBack && status.ID == s.stored.ID && step.Placed() && step.Description.Spec.Change.Series == status.Series:
 		step.Cause = "the rollout was rolled back"
 		target, err := s.fallback(s.plan, step, status)
 		s.try(step, target, err)
 	case !s.plan.mayMove(step):
-	case !step.placed() && s.welcome(step):
+	case !step.Placed() && s.welcome(step):
 	case step.Next != nil && steady && status.Phase == appsapi.RolloutCompleted && !s.passedBy(step, status) && !s.relabelled(step):
 		s.try(step, step.Next, nil)
 	case step.Next != nil && steady && isTurn:
 		step.Next.Series = status.Series
 		s.try(step, step.Next, nil)
-	case step.placed() && !s.hurry(step, steady) && steady && step.Next == nil:
+	case step.Placed() && !s.hurry(step, steady) && steady && step.Next == nil:
 		s.restamp(step)
 	}
 	if step.Action == Move && step.Target.Revision == s.revision && step.Target.Restores == 0 && step.Target.Record.SubscriptionGeneration == s.Subscription.Generation {

@@ -95,7 +95,7 @@ func stand(plan *Plan, step *Step, refusal string) standing {
 	if d := step.Description; d != nil {
 		s.Revision, s.Replicas, s.ReadyReplicas = d.Spec.Revision, d.Status.Replicas, d.Status.ReadyReplicas
 	}
-	if step.placed() && step.Action != Move {
+	if step.Placed() && step.Action != Move {
 		for _, change := range step.Changes[:min(len(step.Changes), maxListedChanges)] {
 			s.Pending = append(s.Pending, change.String())
 		}
@@ -123,7 +123,7 @@ func standEligible(plan *Plan, step *Step) (state appsapi.ClusterState, reason, 
 		return appsapi.StateFailed, appsapi.ReasonRenderFailed, step.Obstacle
 	case step.Cluster.NotReady != "":
 		return appsapi.StateUnreachable, appsapi.ReasonUnreachable, step.Cluster.NotReady
-	case !moving && !step.placed():
+	case !moving && !step.Placed():
 		return appsapi.StateWaiting, reasonTurn, awaitedTurn(plan, step)
 	case moving || currentReport(step.Description) == nil:
 		return appsapi.StateProgressing, appsapi.ReasonProgressing, "being delivered"
@@ -150,7 +150,7 @@ func standEligible(plan *Plan, step *Step) (state appsapi.ClusterState, reason, 
 }
 
 func standLeaving(plan *Plan, step *Step) (state appsapi.ClusterState, reason, message string) {
-	if step.placed() && step.Action != Remove {
+	if step.Placed() && step.Action != Remove {
 		reason = appsapi.ReasonRemoving
 		if plan.Removal.Awaiting != nil {
 			reason = appsapi.ReasonAwaitingApproval

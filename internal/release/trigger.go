@@ -76,7 +76,7 @@ func (in *Input) outdates(revision int64, steps []*Step) bool {
 // That needs a rollout like any other change, whereas a cluster that merely missed its stage needs none.
 func (in *Input) relabelled(step *Step) bool {
 	current := globalizations(step.Inputs.Overrides)
-	if !step.placed() || firstUrgent(Changes(globalizations(step.Description.Spec.Inputs.Overrides), current)) == "" {
+	if !step.Placed() || firstUrgent(Changes(globalizations(step.Description.Spec.Inputs.Overrides), current)) == "" {
 		return false
 	}
 	sources, err := readSources(step.Description, in.Unpack)
@@ -87,7 +87,7 @@ func (in *Input) relabelled(step *Step) bool {
 // deselected at the time. The stage has then approved and limited nothing, so the cluster needs a rollout of its own.
 func (in *Input) passedBy(step *Step, completed *appsapi.RolloutStatus) bool {
 	goal, err := in.withCurrent(completed.Revision)
-	if err != nil || !step.placed() || goal.whyDiffers(step) == "" {
+	if err != nil || !step.Placed() || goal.whyDiffers(step) == "" {
 		return false
 	}
 	_, stage := in.strategy.StageOf(step.Cluster.Labels)

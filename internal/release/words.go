@@ -20,6 +20,14 @@ func Count[N int | int32](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// FirstFew lists at most few names, and counts the rest.
+func FirstFew(names []string, few int) string {
+	if len(names) <= few {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+}
+
 func andMore(n int, noun string) string {
 	if n <= 0 {
 		return ""

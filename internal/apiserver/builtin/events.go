@@ -6,14 +6,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/atoll-fleet/atoll/internal/apiserver"
 )
 
+// The server itself gives Events their selectable fields.
 func events() apiserver.Resource {
 	return rules[corev1.Event]{
-		fields: eventFields,
 		columns: []column[corev1.Event]{
 			text("Last Seen", func(e *corev1.Event) string { return since(lastSeen(e)) }),
 			text("Type", func(e *corev1.Event) string { return e.Type }),
@@ -36,23 +35,6 @@ func events() apiserver.Resource {
 			nameColumn[corev1.Event]().wide(),
 		},
 	}.of(apiserver.Resource{Plural: "events", Namespaced: true, ShortNames: []string{"ev"}, CreateOnUpdate: true, ValidateName: nameIsPathSegment})
-}
-
-func eventFields(e *corev1.Event) fields.Set {
-	about := e.InvolvedObject
-	return fields.Set{
-		"involvedObject.apiVersion":      about.APIVersion,
-		"involvedObject.kind":            about.Kind,
-		"involvedObject.namespace":       about.Namespace,
-		"involvedObject.name":            about.Name,
-		"involvedObject.uid":             string(about.UID),
-		"involvedObject.resourceVersion": about.ResourceVersion,
-		"involvedObject.fieldPath":       about.FieldPath,
-		"reason":                         e.Reason,
-		"reportingComponent":             e.ReportingController,
-		"source":                         eventSource(e),
-		"type":                           e.Type,
-	}
 }
 
 func eventSource(e *corev1.Event) string { return cmp.Or(e.Source.Component, e.ReportingController) }
