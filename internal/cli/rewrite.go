@@ -40,7 +40,7 @@ func (a *app) startRewriting(ctx context.Context, args []string, flags *queryFla
 		switch resource.Kind {
 		case appsapi.KindManifest:
 			return nil, usagef("name the template by its own kind and name, which 'atoll get manifests' shows")
-		case appsapi.KindRevision, appsapi.KindDescription:
+		case appsapi.KindRevision, appsapi.KindDescription, appsapi.KindPlacement:
 			return nil, usagef("only the hub writes %ss; change the templates or overrides instead", resource.Kind)
 		}
 	}

@@ -101,6 +101,11 @@ spec:
                 - time
                 type: object
                 x-kubernetes-map-type: atomic
+              failedOver:
+                description: |-
+                  FailedOver is set when the cluster lost its static shares by being unreachable.
+                  It holds a digest of the rules of dividing, and counts until they change.
+                type: string
               history:
                 description: History holds the changes before it, each with its Revision's
                   number and its sources.
@@ -260,6 +265,46 @@ spec:
                 description: Revision is the number of the Revision that was rendered.
                 format: int64
                 type: integer
+              shares:
+                description: Shares replace the replica counts of the divided workloads
+                  in the payload. They are no change of content.
+                items:
+                  description: Share is a cluster's part of a divided workload.
+                  properties:
+                    awaited:
+                      description: Awaited is set while another cluster keeps replicas
+                        until these are ready.
+                      type: boolean
+                    group:
+                      description: Group is empty for the core API group.
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    path:
+                      description: Path is the JSON pointer to the replica count.
+                      type: string
+                    replicas:
+                      format: int32
+                      type: integer
+                    victims:
+                      description: Victims names the pods that are to go first when
+                        the share falls.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - kind
+                  - name
+                  - path
+                  - replicas
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               sources:
                 description: Sources holds the Localizations and the cluster's facts
                   with which the Revision was rendered.
@@ -443,6 +488,31 @@ spec:
                 description: Replicas sums what the delivered workloads ask for.
                 format: int32
                 type: integer
+              shares:
+                description: Shares reports on each of spec.shares.
+                items:
+                  description: ShareStatus is the member's report on a Share.
+                  properties:
+                    group:
+                      description: Group is empty for the core API group.
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    readyReplicas:
+                      description: ReadyReplicas never exceeds the share that was
+                        delivered.
+                      format: int32
+                      type: integer
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               unready:
                 description: Unready describes the first objects that are not applied
                   and healthy, failures first.

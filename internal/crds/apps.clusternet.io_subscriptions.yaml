@@ -42,6 +42,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.unplacedReplicas
+      name: Unplaced
+      priority: 1
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -423,6 +427,19 @@ spec:
                     - Dynamic
                     type: string
                 type: object
+              failover:
+                description: Failover moves divided replicas off a cluster that stays
+                  unreachable. Without it they stay.
+                properties:
+                  after:
+                    description: After is how long the cluster must have been unreachable,
+                      such as 5m.
+                    minLength: 2
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,9})?h)?([0-9]{1,6}(\.[0-9]{1,9})?m)?([0-9]{1,9}(\.[0-9]{1,9})?m?s)?$
+                    type: string
+                required:
+                - after
+                type: object
               feeds:
                 description: Feeds pick the templates to distribute. An empty list
                   removes everything.
@@ -510,6 +527,10 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              preemptible:
+                description: Preemptible set to false keeps other Subscriptions from
+                  taking this one's room.
+                type: boolean
               preemptionPolicy:
                 default: PreemptLowerPriority
                 description: PreemptionPolicy says whether this Subscription may take
@@ -527,6 +548,10 @@ spec:
                 description: Priority ranks Subscriptions that are divided dynamically.
                 format: int32
                 type: integer
+              priorityClassName:
+                description: PriorityClassName names the PriorityClass template whose
+                  value counts when priority is not set.
+                type: string
               rollout:
                 description: Rollout sends changes through stages. Without it, all
                   clusters that are due move at once.
@@ -819,6 +844,11 @@ spec:
                       description: Revision is the one in the cluster's Description.
                       format: int64
                       type: integer
+                    share:
+                      description: Share sums the cluster's shares of the divided
+                        workloads.
+                      format: int32
+                      type: integer
                     stage:
                       description: Stage is the cluster's in spec.rollout.
                       type: string
@@ -910,6 +940,68 @@ spec:
                   until 'atoll resume'.
                 format: int32
                 type: integer
+              nominatedClusters:
+                description: NominatedClusters lists the first 100 clusters where
+                  room is being freed. No victim gives way before it is here.
+                items:
+                  description: NominatedCluster sums up a Nomination.
+                  properties:
+                    id:
+                      type: string
+                    name:
+                      type: string
+                    replicas:
+                      format: int32
+                      type: integer
+                    victims:
+                      description: Victims names the Subscriptions that give way,
+                        as NAMESPACE/NAME.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    workload:
+                      description: ObjectRef identifies a template, and the object
+                        that it becomes in a member.
+                      properties:
+                        group:
+                          description: Group is empty for the core API group.
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - id
+                  - name
+                  - replicas
+                  - workload
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              notChosen:
+                description: NotChosen describes the first 100 clusters that a subscriber
+                  selects and that do not get the Subscription.
+                items:
+                  description: PassedCluster is a cluster that a subscriber selects
+                    and that does not get the Subscription.
+                  properties:
+                    message:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - message
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
@@ -928,6 +1020,11 @@ spec:
               pendingClusters:
                 description: PendingClusters counts the clusters with a change to
                   an override that is yet to be released.
+                format: int32
+                type: integer
+              priority:
+                description: Priority is the one in effect, for a Subscription that
+                  is divided dynamically.
                 format: int32
                 type: integer
               revision:
@@ -1038,6 +1135,44 @@ spec:
                 - revision
                 - series
                 type: object
+              unplacedReplicas:
+                description: UnplacedReplicas counts the replicas of divided workloads
+                  that no cluster has.
+                format: int32
+                type: integer
+              workloads:
+                description: Workloads describes the first 100 divided workloads.
+                items:
+                  description: WorkloadStatus counts the replicas of one divided workload
+                    over all clusters.
+                  properties:
+                    group:
+                      description: Group is empty for the core API group.
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    replicas:
+                      format: int32
+                      type: integer
+                    shortfall:
+                      description: Shortfall says what they need, and why they do
+                        not get it.
+                      type: string
+                    unplaced:
+                      description: Unplaced counts the replicas that no cluster has.
+                      format: int32
+                      type: integer
+                  required:
+                  - kind
+                  - name
+                  - replicas
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

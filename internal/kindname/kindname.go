@@ -35,6 +35,7 @@ var Atoll = []Resource{
 	{appsapi.GroupVersion.WithKind(appsapi.KindManifest), true},
 	{appsapi.GroupVersion.WithKind(appsapi.KindRevision), true},
 	{appsapi.GroupVersion.WithKind(appsapi.KindDescription), true},
+	{appsapi.GroupVersion.WithKind(appsapi.KindPlacement), true},
 }
 
 // IsAtollGroup tells whether an API group is one of Atoll's two.

@@ -75,6 +75,7 @@ var (
 	// refusedKinds have no place in a hub's input. Each has its remedy.
 	refusedKinds = map[string]string{
 		appsapi.KindRevision:         "the hub writes Revisions itself; remove it, and give the Subscription and its templates",
+		appsapi.KindPlacement:        "the hub writes Placements itself; remove it, and give the Subscription and its templates",
 		appsapi.KindDescription:      "the hub writes Descriptions itself; remove it, and give the Subscription and its templates",
 		"Base":                       "Atoll has no Bases, which Clusternet derives from Subscriptions; remove it, and give the Subscription",
 		"FeedInventory":              "Atoll has no FeedInventories, which Clusternet derives from Subscriptions; remove it, and give the Subscription",

@@ -52,7 +52,7 @@ func Read(ctx context.Context, hub client.Reader) (*change.Hub, error) {
 	objects := make([][]*unstructured.Unstructured, len(kindname.Atoll))
 	err := forEach(kindname.Atoll, func(i int, resource kindname.Resource) (err error) {
 		switch resource.Kind {
-		case appsapi.KindRevision, appsapi.KindDescription:
+		case appsapi.KindRevision, appsapi.KindDescription, appsapi.KindPlacement:
 		case appsapi.KindManifest:
 			manifests, err = listManifests(ctx, hub)
 		default:

@@ -51,6 +51,15 @@ type DescriptionSpec struct {
 	// +optional
 	History *Payload `json:"history,omitempty"`
 
+	// Shares replace the replica counts of the divided workloads in the payload. They are no change of content.
+	// +listType=atomic
+	// +optional
+	Shares []Share `json:"shares,omitempty"`
+	// FailedOver is set when the cluster lost its static shares by being unreachable.
+	// It holds a digest of the rules of dividing, and counts until they change.
+	// +optional
+	FailedOver string `json:"failedOver,omitempty"`
+
 	DeliveryPolicy `json:",inline"`
 
 	// Remove tells the member to remove the objects. The Description stays until the member confirms.
@@ -61,6 +70,29 @@ type DescriptionSpec struct {
 	// +listType=atomic
 	// +optional
 	Retain []ObjectRef `json:"retain,omitempty"`
+}
+
+// Share is a cluster's part of a divided workload.
+type Share struct {
+	ObjectRef `json:",inline"`
+	Replicas  int32 `json:"replicas"`
+	// Path is the JSON pointer to the replica count.
+	Path string `json:"path"`
+	// Awaited is set while another cluster keeps replicas until these are ready.
+	// +optional
+	Awaited bool `json:"awaited,omitempty"`
+	// Victims names the pods that are to go first when the share falls.
+	// +listType=atomic
+	// +optional
+	Victims []string `json:"victims,omitempty"`
+}
+
+// ShareStatus is the member's report on a Share.
+type ShareStatus struct {
+	ObjectRef `json:",inline"`
+	// ReadyReplicas never exceeds the share that was delivered.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
 }
 
 // Change says when and why a Description got its content.
@@ -142,6 +174,10 @@ type DescriptionStatus struct {
 	// ReadyReplicas sums the delivered workloads' ready replicas.
 	// +optional
 	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+	// Shares reports on each of spec.shares.
+	// +listType=atomic
+	// +optional
+	Shares []ShareStatus `json:"shares,omitempty"`
 	// Unready describes the first objects that are not applied and healthy, failures first.
 	// +listType=atomic
 	// +optional

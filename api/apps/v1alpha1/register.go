@@ -22,6 +22,7 @@ const (
 	KindLocalization  = "Localization"
 	KindRevision      = "Revision"
 	KindDescription   = "Description"
+	KindPlacement     = "Placement"
 )
 
 // AddToScheme registers the kinds of this group.
@@ -34,6 +35,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Localization{}, &LocalizationList{},
 		&Revision{}, &RevisionList{},
 		&Description{}, &DescriptionList{},
+		&Placement{}, &PlacementList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -16,6 +16,7 @@ import (
 // +kubebuilder:printcolumn:name="Revision",type=integer,JSONPath=`.status.revision`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Unplaced",type=integer,priority=1,JSONPath=`.status.unplacedReplicas`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Subscription struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -104,10 +105,28 @@ type SubscriptionSpec struct {
 	// Priority ranks Subscriptions that are divided dynamically.
 	// +optional
 	Priority *int32 `json:"priority,omitempty"`
+	// PriorityClassName names the PriorityClass template whose value counts when priority is not set.
+	// +optional
+	PriorityClassName string `json:"priorityClassName,omitempty"`
 	// PreemptionPolicy says whether this Subscription may take room from those of lower priority.
 	// +kubebuilder:default=PreemptLowerPriority
 	// +optional
 	PreemptionPolicy PreemptionPolicy `json:"preemptionPolicy,omitempty"`
+	// Preemptible set to false keeps other Subscriptions from taking this one's room.
+	// +optional
+	Preemptible *bool `json:"preemptible,omitempty"`
+	// Failover moves divided replicas off a cluster that stays unreachable. Without it they stay.
+	// +optional
+	Failover *Failover `json:"failover,omitempty"`
+}
+
+// Failover says when a cluster is given up.
+type Failover struct {
+	// After is how long the cluster must have been unreachable, such as 5m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MinLength=2
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}(\.[0-9]{1,9})?h)?([0-9]{1,6}(\.[0-9]{1,9})?m)?([0-9]{1,9}(\.[0-9]{1,9})?m?s)?$`
+	After metav1.Duration `json:"after"`
 }
 
 // Subscriber selects clusters.

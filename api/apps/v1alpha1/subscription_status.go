@@ -45,6 +45,36 @@ type SubscriptionStatus struct {
 	// Rollout is set while spec.rollout is.
 	// +optional
 	Rollout *RolloutStatus `json:"rollout,omitempty"`
+	// Priority is the one in effect, for a Subscription that is divided dynamically.
+	// +optional
+	Priority *int32 `json:"priority,omitempty"`
+	// Workloads describes the first 100 divided workloads.
+	// +listType=atomic
+	// +optional
+	Workloads []WorkloadStatus `json:"workloads,omitempty"`
+	// UnplacedReplicas counts the replicas of divided workloads that no cluster has.
+	// +optional
+	UnplacedReplicas int32 `json:"unplacedReplicas,omitempty"`
+	// NotChosen describes the first 100 clusters that a subscriber selects and that do not get the Subscription.
+	// +listType=atomic
+	// +optional
+	NotChosen []PassedCluster `json:"notChosen,omitempty"`
+	// NominatedClusters lists the first 100 clusters where room is being freed. No victim gives way before it is here.
+	// +listType=atomic
+	// +optional
+	NominatedClusters []NominatedCluster `json:"nominatedClusters,omitempty"`
+}
+
+// NominatedCluster sums up a Nomination.
+type NominatedCluster struct {
+	Name     string    `json:"name"`
+	ID       string    `json:"id"`
+	Workload ObjectRef `json:"workload"`
+	Replicas int32     `json:"replicas"`
+	// Victims names the Subscriptions that give way, as NAMESPACE/NAME.
+	// +listType=atomic
+	// +optional
+	Victims []string `json:"victims,omitempty"`
 }
 
 // ClusterState sums up a Subscription in one cluster. Later releases may add states.
@@ -63,6 +93,8 @@ const (
 	StateFailed ClusterState = "Failed"
 	// StateUnreachable means that the cluster is not Ready, so what it runs is not known.
 	StateUnreachable ClusterState = "Unreachable"
+	// StateFailedOver means that the cluster is unreachable, and that its replicas have moved elsewhere.
+	StateFailedOver ClusterState = "FailedOver"
 	// StateSuspended means that the Subscription is suspended.
 	StateSuspended ClusterState = "Suspended"
 	// StateDeselected means that the cluster is no longer selected, and that its removal has not begun.
@@ -84,6 +116,9 @@ type ClusterStatus struct {
 	// Held is set while a rollback holds the cluster.
 	// +optional
 	Held bool `json:"held,omitempty"`
+	// Share sums the cluster's shares of the divided workloads.
+	// +optional
+	Share *int32 `json:"share,omitempty"`
 	// Replicas sums what the delivered workloads ask for.
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`

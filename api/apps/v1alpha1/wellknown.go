@@ -12,6 +12,9 @@ const (
 	AnnotationPrune = "apps.clusternet.io/prune"
 	// AnnotationRecreate set to "true" lets Atoll delete and recreate an object to change an immutable field.
 	AnnotationRecreate = "apps.clusternet.io/recreate"
+	// AnnotationReplicasPath holds the JSON pointer to the replica count of a custom resource whose CRD is not
+	// among the templates, and so lets it be divided.
+	AnnotationReplicasPath = "apps.clusternet.io/replicas-path"
 )
 
 // Annotations that commands put on a Subscription. None of them is a change of spec.
@@ -30,6 +33,8 @@ const (
 	AnnotationResume = "apps.clusternet.io/resume"
 	// AnnotationHold is JSON that says which clusters a rollback holds, and on what.
 	AnnotationHold = "apps.clusternet.io/hold"
+	// AnnotationRebalance has the replicas divided afresh whenever it gets a new, non-empty value.
+	AnnotationRebalance = "apps.clusternet.io/rebalance"
 	// AnnotationApplyingPrefix starts one key for each unfinished apply. While there is any, no cluster moves.
 	AnnotationApplyingPrefix = "applying.apps.clusternet.io/"
 )
@@ -67,6 +72,10 @@ const (
 	ConditionConflict = "Conflict"
 	// ConditionIneffective is True on an override of which nothing is left in any cluster that it reaches.
 	ConditionIneffective = "Ineffective"
+	// ConditionPreempting is True while a Subscription waits for the room that it takes from others.
+	ConditionPreempting = "Preempting"
+	// ConditionPreempted is True while a Subscription lacks replicas that it gave up to another.
+	ConditionPreempted = "Preempted"
 )
 
 // Reasons of conditions and Events.
@@ -96,4 +105,11 @@ const (
 	ReasonConflict         = "Conflict"
 	ReasonIneffective      = "Ineffective"
 	ReasonDuplicate        = "Duplicate"
+	ReasonScheduling       = "Scheduling"
+	ReasonUnplaced         = "Unplaced"
+	ReasonPreempting       = "Preempting"
+	ReasonPreempted        = "Preempted"
+	ReasonBackOff          = "BackOff"
+	ReasonPlaced           = "Placed"
+	ReasonFailedOver       = "FailedOver"
 )
