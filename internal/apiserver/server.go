@@ -224,6 +224,9 @@ func (s *Server) prepare(ctx context.Context) error {
 	if err := createInitial(starting, s.env, s.config.Resources); err != nil {
 		return err
 	}
+	if err := finishEstablishing(starting, s.loopback); err != nil {
+		return err
+	}
 	if s.access.Prepare != nil {
 		if err := s.access.Prepare(ctx); err != nil {
 			return err

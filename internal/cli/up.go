@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +47,7 @@ one; each simulated member has a context of its own name.`,
 			if err := options.Validate(); err != nil {
 				return usageError{err}
 			}
-			options.Log, options.OnStop = a.newQuietLog(verbosity)
+			options.Log, options.OnStop = a.newQuietLog(cmd.Context(), verbosity)
 			hub, err := up.Start(cmd.Context(), options)
 			if err != nil {
 				if cmd.Context().Err() != nil {
@@ -119,20 +120,22 @@ func (s *storageFlags) applyTo(options *up.Options, flags *pflag.FlagSet) (err e
 	return err
 }
 
-// newQuietLog is like newServerLog, but shows only the libraries' errors unless asked for more. mute ends even those.
-func (a *app) newQuietLog(verbosity int) (log logr.Logger, mute func()) {
-	out := &mutingWriter{Writer: a.errOut}
+// newQuietLog is like newServerLog, but shows only the libraries' errors unless asked for more.
+// Those stop with mute or the end of ctx, since a shutdown makes every request in flight fail.
+func (a *app) newQuietLog(ctx context.Context, verbosity int) (log logr.Logger, mute func()) {
+	var stopping atomic.Bool
+	out := &mutingWriter{Writer: a.errOut, muted: func() bool { return verbosity == 0 && (stopping.Load() || ctx.Err() != nil) }}
 	newServerLog(out, verbosity-1)
-	return newLog(out, verbosity), func() { out.muted.Store(verbosity == 0) }
+	return newLog(out, verbosity), func() { stopping.Store(true) }
 }
 
 type mutingWriter struct {
 	io.Writer
-	muted atomic.Bool
+	muted func() bool
 }
 
 func (w *mutingWriter) Write(text []byte) (int, error) {
-	if w.muted.Load() {
+	if w.muted() {
 		return len(text), nil
 	}
 	return w.Writer.Write(text)
