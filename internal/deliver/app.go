@@ -154,7 +154,7 @@ func (m *Member) forget(name string) {
 	m.notifyListers(name, slices.Collect(maps.Keys(m.inventories.of(owner).entries))...)
 }
 
-// objects reads a Description's payload.
+// objects reads a Description's payload, with its shares in place, so that no later step knows another count.
 func (m *Member) objects(ctx context.Context, d *appsapi.Description) ([]map[string]any, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -163,18 +163,25 @@ func (m *Member) objects(ctx context.Context, d *appsapi.Description) ([]map[str
 		return nil, fmt.Errorf("read the payload: %w", err)
 	}
 	objects, err := content.DecodeObjects(text)
+	if err != nil {
+		return nil, err
+	}
 	for _, object := range objects {
 		plan.Normalize(object)
 	}
-	return objects, err
+	return objects, plan.OverlayAll(objects, d.Spec.Shares)
 }
 
-// index calls read only for a payload that it has not seen yet.
+// index calls read only for a payload and shares that it has not seen yet.
 func (m *Member) index(d *appsapi.Description, read func() ([]map[string]any, error)) (*plan.Index, error) {
 	a := m.app(d.Name, ownerOf(d))
 	a.indexing.Lock()
 	defer a.indexing.Unlock()
-	key := fleet.Hash(append([]string{d.Spec.Payload.Digest}, d.Spec.IgnoreFields...)...)
+	inputs := append([]string{d.Spec.Payload.Digest}, d.Spec.IgnoreFields...)
+	for _, share := range d.Spec.Shares {
+		inputs = append(inputs, fmt.Sprint(share.Group, share.ObjectRef, share.Replicas, share.Path))
+	}
+	key := fleet.Hash(inputs...)
 	if a.indexKey == key {
 		return a.index, nil
 	}
@@ -186,6 +193,7 @@ func (m *Member) index(d *appsapi.Description, read func() ([]map[string]any, er
 	if err != nil {
 		return nil, err
 	}
+	index.Divide(d.Spec.Shares)
 	a.index, a.indexKey = index, key
 	return index, nil
 }

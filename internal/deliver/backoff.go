@@ -47,6 +47,9 @@ type memory struct {
 	repairs               int
 	repairedAt, driftedAt time.Time
 
+	// markedAt is when one of its pods was last marked as a victim.
+	markedAt time.Time
+
 	// A watcher's fingerprint seenFields was found to equal checkedFields, once ignored fields are left out.
 	seenFields, checkedFields string
 }

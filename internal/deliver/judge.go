@@ -32,12 +32,15 @@ func (p *pass) deliver(ctx context.Context, t target) plan.Outcome {
 		if err != nil {
 			return failure(t.ref, t.kind.gvk(), err), true
 		}
-		return outcome, slices.Contains([]string{plan.ReasonNotOwned, plan.ReasonImmutable, plan.ReasonDeleting}, outcome.Reason)
+		return outcome, slices.Contains([]string{plan.ReasonNotOwned, plan.ReasonImmutable, plan.ReasonDeleting, plan.ReasonIndivisible}, outcome.Reason)
 	})
 	// What ran before a refused update still runs, and must not read as scaled to zero.
 	if outcome.State == plan.Failed && seen != nil {
 		running := plan.HealthOf(t.ref, seen)
 		outcome.Replicas, outcome.ReadyReplicas = running.Replicas, running.ReadyReplicas
+		if seen.Owner == p.owner && !seen.Terminating() {
+			outcome.Serving = running.Serving
+		}
 	}
 	return outcome
 }
@@ -53,7 +56,7 @@ func untilStill(attempt func() error) (err error) {
 }
 
 func (p *pass) judgeFromWatch(ctx context.Context, t target, seen *plan.Live) (plan.Outcome, bool) {
-	if seen == nil {
+	if seen == nil || len(plan.Reprieved(p.entry(t.ref), t.share)) > 0 {
 		return plan.Outcome{}, false
 	}
 	live := *seen
@@ -65,7 +68,7 @@ func (p *pass) judgeFromWatch(ctx context.Context, t target, seen *plan.Live) (p
 	if err != nil || live.Generation < s.Entry.Generation || s.Rival != nil && live.Generation < s.Rival.Entry.Generation {
 		return plan.Outcome{}, false
 	}
-	if plan.Rescaled(s.Entry, &live) {
+	if t.object.Divided || plan.Rescaled(s.Entry, &live) {
 		s.Autoscaled = p.use(ctx, watchKey{kind: autoscalers}).scales(t.ref)
 	}
 	if action := plan.Decide(s); action == plan.Settled || action == plan.Share {
@@ -75,6 +78,16 @@ func (p *pass) judgeFromWatch(ctx context.Context, t target, seen *plan.Live) (p
 }
 
 func (p *pass) judgeFromMember(ctx context.Context, t target) (plan.Outcome, error) {
+	if t.share != nil && t.share.Path != t.kind.replicas {
+		p.discovery.forget(t.kind)
+		return plan.Outcome{
+			Ref: t.ref, State: plan.Failed, Reason: plan.ReasonIndivisible,
+			Message: fmt.Sprintf("is divided at %s, but the member does not scale its kind there; give the member's definition of %s a scale subresource with that specReplicasPath", t.share.Path, t.ref.Kind),
+		}, nil
+	}
+	if err := p.reprieve(ctx, t.ref, t.share); err != nil {
+		return plan.Outcome{}, err
+	}
 	current, err := p.client.get(ctx, t.kind, t.ref)
 	if err != nil {
 		return plan.Outcome{}, err
@@ -90,11 +103,11 @@ func (p *pass) judgeFromMember(ctx context.Context, t target) (plan.Outcome, err
 		return plan.Outcome{}, err
 	}
 	action := plan.Decide(s)
-	if (action == plan.Update || action == plan.Repair) && live != nil && live.Replicas != nil {
+	if t.object.Divided || (action == plan.Update || action == plan.Repair) && live != nil && live.Replicas != nil {
 		if s.Autoscaled, err = p.client.autoscaled(ctx, t.ref); err != nil {
 			return plan.Outcome{}, err
 		}
-		if s.Autoscaled {
+		if s.Autoscaled || t.object.Divided {
 			p.use(ctx, watchKey{kind: autoscalers})
 		}
 		action = plan.Decide(s)
@@ -142,7 +155,7 @@ func (p *pass) situation(ctx context.Context, t target, live *plan.Live) (plan.S
 	}
 	theirs := others[holder]
 	if digest, wanted := claims[0].Wants(t.ref); wanted {
-		s.Rival = &plan.Rival{Owner: holder, Digest: digest, Entry: theirs}
+		s.Rival = &plan.Rival{Owner: holder, Digest: digest, Entry: theirs, Divided: plan.ShareOf(claims[0].Spec.Shares, t.ref) != nil}
 	}
 	if live == nil && theirs.Expires && theirs.Digest == t.object.Digest {
 		s.Entry = sharing(s.Entry, theirs) // a Job that ran for another Subscription has run
@@ -152,7 +165,7 @@ func (p *pass) situation(ctx context.Context, t target, live *plan.Live) (plan.S
 
 // unowned is the entry of an object in which the Description has no part.
 func unowned(entry plan.Entry) plan.Entry {
-	return plan.Entry{ObjectRef: entry.ObjectRef, Version: entry.Version, Prune: entry.Prune}
+	return plan.Entry{ObjectRef: entry.ObjectRef, Version: entry.Version, Prune: entry.Prune, Marked: entry.Marked}
 }
 
 // sharing is the entry of an object that another Subscription owns.
@@ -187,7 +200,12 @@ func (p *pass) observed(ctx context.Context, t target, s plan.Situation, action 
 		return unready(plan.Waiting, plan.ReasonInProgress, "waits for its owner, Subscription %s, to deliver it", s.Rival.Owner)
 	case plan.Clash:
 		p.setEntry(sharing(s.Entry, plan.Entry{UID: s.Rival.Entry.UID}))
+		if t.object.Divided || s.Rival.Divided {
+			return unready(plan.Failed, plan.ReasonClash, "belongs to Subscription %s, and a divided workload cannot be shared; drop it from one of the two", s.Rival.Owner)
+		}
 		return unready(plan.Failed, plan.ReasonClash, "belongs to Subscription %s, which renders it differently; make them agree, or drop it from one", s.Rival.Owner)
+	case plan.Yield:
+		return unready(plan.Failed, plan.ReasonAutoscaled, "is divided, but a HorizontalPodAutoscaler in the member targets it, so it is left as it is; delete the autoscaler, or use schedulingStrategy: Replication")
 	case plan.Share:
 		p.setEntry(sharing(s.Entry, s.Rival.Entry))
 		return plan.HealthOf(t.ref, s.Live)

@@ -146,6 +146,9 @@ func (p *pass) dropEntry(ref appsapi.ObjectRef) {
 
 func (p *pass) depart(ctx context.Context, k kind, entry plan.Entry, later []plan.Outcome) (plan.Outcome, error) {
 	ref := entry.ObjectRef
+	if err := p.reprieve(ctx, ref, nil); err != nil {
+		return plan.Outcome{}, err
+	}
 	current, err := p.client.get(ctx, k, ref)
 	if err != nil {
 		return plan.Outcome{}, err

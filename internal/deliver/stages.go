@@ -22,6 +22,8 @@ type target struct {
 	position int
 	ref      appsapi.ObjectRef
 	kind     kind
+	// share is nil unless the object is divided.
+	share *appsapi.Share
 }
 
 // applyAll returns an outcome for each wanted object.
@@ -82,6 +84,7 @@ func (p *pass) resolve(ctx context.Context) (stages [plan.Stages][]target, unres
 			})
 			continue
 		}
+		t.share = plan.ShareOf(p.description.Spec.Shares, written)
 		p.state.entries.List(t.ref, t.object)
 		p.use(ctx, watchKey{t.kind, deliveredObjects})
 		stage := plan.StageOf(t.ref)

@@ -42,6 +42,15 @@ func (p *pass) write(ctx context.Context, t target, s plan.Situation, current *u
 		return plan.Outcome{}, err
 	}
 	template := &unstructured.Unstructured{Object: rendered[t.position]}
+	steered, err := p.steer(ctx, t, s.Live)
+	if err != nil {
+		return plan.Outcome{}, err
+	}
+	if !steered {
+		outcome := plan.HealthOf(t.ref, s.Live)
+		outcome.State, outcome.Reason, outcome.Message = plan.Waiting, plan.ReasonInProgress, "is scaled down once the member has seen which pods are to go"
+		return outcome, nil
+	}
 	if current == nil || current.GetUID() != s.Entry.UID {
 		if err := p.intend(ctx, t.ref); err != nil {
 			return plan.Outcome{}, err
@@ -64,10 +73,10 @@ func (p *pass) write(ctx context.Context, t target, s plan.Situation, current *u
 	if err != nil {
 		return plan.Outcome{}, err
 	}
-	entry := unowned(s.Entry)
+	entry := unowned(p.entry(t.ref))
 	entry.UID, entry.Generation, entry.Fields, entry.Expires = live.UID, live.Generation, live.Fields, live.Expires
 	entry.Digest, entry.Ignored = t.object.Digest, t.object.Ignored
-	if replicas := plan.ReplicasOf(template.Object, t.kind.replicas); replicas != nil && !plan.Ignores(t.object.Ignored, t.kind.replicas) {
+	if replicas := plan.ReplicasOf(template.Object, t.kind.replicas); replicas != nil && (t.object.Divided || !plan.Ignores(t.object.Ignored, t.kind.replicas)) {
 		// Admission may have changed the count, and would do so again.
 		if entry.Replicas = live.Replicas; s.Autoscaled {
 			entry.Replicas = replicas
@@ -87,6 +96,9 @@ func (p *pass) body(t target, template, current *unstructured.Unstructured, auto
 			pointers = append(slices.Clip(pointers), t.kind.replicas)
 		}
 		plan.Preserve(body, current, pointers)
+		if t.share != nil {
+			_ = plan.Overlay(body.Object, t.share) // it beats ignoreFields, and the template has shown that it has a place
+		}
 	}
 	plan.Mark(body, p.owner)
 	return body

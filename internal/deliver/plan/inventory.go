@@ -35,6 +35,8 @@ type Entry struct {
 	Fields string `json:"fields,omitempty"`
 	// Replicas is the count to keep while no autoscaler targets the object.
 	Replicas *int64 `json:"replicas,omitempty"`
+	// Marked lists the workload's pods that may have been marked as victims.
+	Marked []string `json:"marked,omitempty"`
 	// Expires marks a Job that the member deletes once it has finished, and Failure says why it failed.
 	Expires bool   `json:"expires,omitempty"`
 	Failure string `json:"failure,omitempty"`

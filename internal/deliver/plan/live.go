@@ -26,6 +26,8 @@ type Live struct {
 	Fields        string
 	Replicas      *int64
 	ReadyReplicas int64
+	// Serving counts the ready replicas that are meant to stay. For a custom kind that does not say, its health decides.
+	Serving       int64
 	Health        State
 	HealthMessage string
 	// Expires is set for a Job that the member deletes once it has finished.
@@ -54,10 +56,14 @@ func Observe(ref appsapi.ObjectRef, object *unstructured.Unstructured, replicasP
 		Replicas:   ReplicasOf(object.Object, replicasPointer),
 		Defines:    definedKind(ref, object.Object),
 	}
-	if live.Replicas != nil {
-		live.ReadyReplicas, _, _ = unstructured.NestedInt64(object.Object, "status", "readyReplicas")
-	}
 	live.Health, live.HealthMessage = health(object)
+	if live.Replicas != nil {
+		var counted bool
+		live.ReadyReplicas, counted, _ = unstructured.NestedInt64(object.Object, "status", "readyReplicas")
+		if live.Serving = min(live.ReadyReplicas, *live.Replicas); !counted && IsCustom(ref) && live.Health == Ready {
+			live.Serving = *live.Replicas
+		}
+	}
 	if deleted := object.GetDeletionTimestamp(); deleted != nil {
 		live.Deleted, live.Finalizers = deleted.Time, object.GetFinalizers()
 	}

@@ -53,6 +53,8 @@ type Object struct {
 	// Prune is the value of appsapi.AnnotationPrune.
 	Prune    string
 	Recreate bool
+	// Divided is set if its replica count is a share.
+	Divided bool
 	// Defines is the kind that a CustomResourceDefinition adds.
 	Defines schema.GroupKind
 	// Labels are remembered only for a Namespace.

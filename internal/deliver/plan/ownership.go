@@ -29,6 +29,8 @@ const (
 	Refuse
 	// AwaitDeletion means that the object can be made again only when its finalizers are done.
 	AwaitDeletion
+	// Yield means that the object is divided, and an autoscaler would fight over its count.
+	Yield
 )
 
 // Rival is another Subscription that owns an object and still wants it.
@@ -37,6 +39,8 @@ type Rival struct {
 	// Digest is that of its rendering, and Entry is from its inventory.
 	Digest string
 	Entry  Entry
+	// Divided is set if it has a share of the object.
+	Divided bool
 }
 
 // Situation is what is known about an object that a Description wants.
@@ -82,6 +86,8 @@ func Decide(s Situation) Action {
 		return AwaitDeletion
 	case s.Rival != nil:
 		return decideShared(s)
+	case s.Object.Divided && s.Autoscaled:
+		return Yield
 	case live == nil && entry.Current(s.Object):
 		return Repair
 	case live == nil:
@@ -109,6 +115,8 @@ func Decide(s Situation) Action {
 func decideShared(s Situation) Action {
 	theirs := s.Rival.Entry
 	switch {
+	case s.Object.Divided || s.Rival.Divided:
+		return Clash
 	case s.Live != nil && theirs.UID == s.Live.UID && theirs.Digest == s.Object.Digest && !theirs.Pending:
 		return Share
 	case s.Rival.Digest == s.Object.Digest:

@@ -35,6 +35,8 @@ const (
 	ReasonClash       = "Clash"
 	ReasonImmutable   = "Immutable"
 	ReasonContested   = "Contested"
+	ReasonAutoscaled  = "Autoscaled"
+	ReasonIndivisible = "Indivisible"
 	ReasonUnknownKind = "UnknownKind"
 	ReasonRejected    = "Rejected"
 	ReasonError       = "Error"
@@ -46,6 +48,8 @@ type Outcome struct {
 	State                   State
 	Reason, Message         string
 	Replicas, ReadyReplicas int64
+	// Serving is the Live's, if the object is this Description's.
+	Serving int64
 	// Deleted is when the deletion that is awaited began.
 	Deleted time.Time
 }
@@ -55,7 +59,7 @@ func HealthOf(ref appsapi.ObjectRef, live *Live) Outcome {
 	return Outcome{
 		Ref: ref, State: live.Health, Message: live.HealthMessage,
 		Reason:   map[State]string{Waiting: ReasonInProgress, Unhealthy: ReasonFailed}[live.Health],
-		Replicas: ptr.Deref(live.Replicas, 0), ReadyReplicas: live.ReadyReplicas,
+		Replicas: ptr.Deref(live.Replicas, 0), ReadyReplicas: live.ReadyReplicas, Serving: live.Serving,
 	}
 }
 
@@ -96,6 +100,7 @@ func Status(d *appsapi.Description, previous appsapi.DescriptionStatus, report R
 	if !d.Spec.Suspend && report.Err == nil {
 		count(&status, report, unready)
 	}
+	status.Shares = reportShares(d.Spec.Shares, report.Wanted)
 	reason, message := verdict(d.Spec, report, unready)
 	ready := condition.New(appsapi.ConditionReady, reason == appsapi.ReasonReady, reason, message)
 	status.Observation = condition.Observe(previous.Observation, d.Generation, now, ready)
