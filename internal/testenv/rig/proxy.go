@@ -48,10 +48,17 @@ type Proxy struct {
 	// Kubeconfig reaches the cluster through the proxy.
 	Kubeconfig string
 	hook       atomic.Pointer[Hook]
+	server     *httptest.Server
 }
 
 // SetHook replaces the hook. With nil, everything passes.
 func (p *Proxy) SetHook(hook Hook) { p.hook.Store(&hook) }
+
+// CutOff ends the open connections, watches included, and lets nothing pass until the next SetHook.
+func (p *Proxy) CutOff() {
+	p.SetHook(func(Request, Moment) bool { return false })
+	p.server.CloseClientConnections()
+}
 
 func (p *Proxy) pass(r *http.Request, moment Moment) bool {
 	hook := p.hook.Load()
@@ -93,6 +100,7 @@ func NewProxy(tb testing.TB, cluster *Cluster) *Proxy {
 	server.EnableHTTP2 = true
 	server.Config.ErrorLog = quiet
 	server.StartTLS()
+	p.server = server
 	tb.Cleanup(func() {
 		_ = server.Config.Close() // unlike server.Close, it does not wait for watches to end
 	})
