@@ -25,6 +25,7 @@ type Cluster struct {
 	pods       map[podKey]*pod
 	groups     map[string]map[groupKey]*group // by namespace
 	terms      map[termKey]*heldTerm
+	repellents []*heldTerm          // the terms of required anti-affinity
 	budgets    map[string][]*budget // by namespace, in order of name
 	budgetsSet int                  // calls of SetBudget, by which groups know that their lists are stale
 
@@ -32,6 +33,9 @@ type Cluster struct {
 	topologies map[string]*topology
 	suitable   *suitability // for the pod last decided; replicas come one after another
 	scratch    scratch
+	standings  map[modelKey][]int16
+	gauges     map[modelKey]*gauge
+	journal    journal
 }
 
 // NewCluster returns a cluster with no nodes.
@@ -46,15 +50,18 @@ func NewCluster() *Cluster {
 		budgets:    map[string][]*budget{},
 		tallies:    map[string]*tally{},
 		topologies: map[string]*topology{},
+		standings:  map[modelKey][]int16{},
+		gauges:     map[modelKey]*gauge{},
 	}
 }
 
 type node struct {
 	index       int // into slices that have an entry for each node
+	rank        int // among the listed nodes, once they are sorted
 	slots       int64
 	allocatable resources
 	requested   resources
-	largest     compute // no pod on it has ever asked for more
+	largest     compute // no pod on it asks for more
 	pods        []*pod  // most important first
 	nominated   []*pod
 	scored      compute // what LeastAllocated charges for pods
@@ -91,13 +98,41 @@ func (c *Cluster) SetNode(from *corev1.Node) {
 	n.slots, n.allocatable, n.lastScore = 0, resources{}, resourceScore{}
 	for name, quantity := range allocatable {
 		if name == corev1.ResourcePods {
-			n.slots = amountOf(name, quantity)
+			n.slots = AmountOf(name, quantity)
 		} else {
-			n.allocatable.addAmount(name, amountOf(name, quantity))
+			n.allocatable.addAmount(name, AmountOf(name, quantity))
 		}
 	}
 	c.setImages(n, from.Status.Images)
 	c.forgetNodes()
+}
+
+// RemoveNode forgets a node. Pods that are bound to it stay until they are removed.
+func (c *Cluster) RemoveNode(name string) {
+	n := c.listedNode(name)
+	if n == nil {
+		return
+	}
+	n.listed, n.labels, c.sorted = false, nil, false
+	c.listed = without(c.listed, n)
+	c.setImages(n, nil)
+	c.forgetNodes()
+	c.dropIfUnused(n)
+}
+
+// dropIfUnused keeps a cluster whose nodes come and go from growing.
+func (c *Cluster) dropIfUnused(n *node) {
+	if n.listed || len(n.pods)+len(n.nominated) > 0 {
+		return
+	}
+	delete(c.nodes, n.name)
+	for _, last := range c.nodes {
+		if last.index == len(c.nodes) {
+			last.index = n.index
+		}
+	}
+	c.forgetNodes()
+	c.forgetTallies()
 }
 
 func (c *Cluster) setImages(n *node, images []corev1.ContainerImage) {
@@ -133,12 +168,16 @@ func (c *Cluster) node(name string) *node {
 func (c *Cluster) forgetNodes() {
 	c.suitable = nil
 	clear(c.topologies)
+	c.forgetGauges()
 }
 
 // sortNodes puts nodes in order of name, so that the first of equals wins a tie.
 func (c *Cluster) sortNodes() {
 	if !c.sorted {
 		slices.SortFunc(c.listed, func(a, b *node) int { return cmp.Compare(a.name, b.name) })
+		for rank, n := range c.listed {
+			n.rank = rank
+		}
 		c.sorted = true
 	}
 }
@@ -148,6 +187,12 @@ func (c *Cluster) SetNamespace(namespace *corev1.Namespace) {
 	set := labels.Set{corev1.LabelMetadataName: namespace.Name}
 	maps.Copy(set, namespace.Labels)
 	c.namespaces[namespace.Name] = set
+	c.forgetTallies()
+}
+
+// RemoveNamespace forgets a namespace's labels.
+func (c *Cluster) RemoveNamespace(name string) {
+	delete(c.namespaces, name)
 	c.forgetTallies()
 }
 

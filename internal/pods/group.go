@@ -23,11 +23,14 @@ type groupKey struct {
 	terminating bool
 }
 
-func (c *Cluster) holdGroup(pod *corev1.Pod) *group {
-	key := groupKey{labelSetOf(pod.Labels), pod.DeletionTimestamp != nil}
-	g := c.groups[pod.Namespace][key]
+func groupKeyOf(pod *corev1.Pod) groupKey {
+	return groupKey{labelSetOf(pod.Labels), pod.DeletionTimestamp != nil}
+}
+
+func (c *Cluster) holdGroup(namespace string, key groupKey) *group {
+	g := c.groups[namespace][key]
 	if g == nil {
-		g = &group{groupKey: key, namespace: intern(pod.Namespace)}
+		g = &group{groupKey: key, namespace: intern(namespace)}
 		if c.groups[g.namespace] == nil {
 			c.groups[g.namespace] = map[groupKey]*group{}
 		}

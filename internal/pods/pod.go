@@ -71,7 +71,7 @@ func (c *Cluster) addPod(from *corev1.Pod, nodeName string, nominated bool) {
 	p := &pod{
 		name: from.Name, node: n, nominated: nominated, priority: priorityOf(from), started: notStarted,
 		requests: requestsOf(from), scored: scoredRequests(from, false), ports: hostPortsOf(from),
-		group: c.holdGroup(from), terms: c.holdTerms(from),
+		group: c.holdGroup(from.Namespace, groupKeyOf(from)), terms: c.holdTerms(from),
 	}
 	p.preempted = p.group.terminating && conditionReason(from, corev1.DisruptionTarget) == corev1.PodReasonPreemptionByScheduler
 	if from.Status.StartTime != nil {
@@ -85,9 +85,14 @@ func (c *Cluster) addPod(from *corev1.Pod, nodeName string, nominated bool) {
 		n.nominated = append(n.nominated, p)
 		return
 	}
+	c.bind(p)
+}
+
+func (c *Cluster) bind(p *pod) {
+	n := p.node
 	at, _ := slices.BinarySearchFunc(n.pods, p, byImportance)
 	n.pods = slices.Insert(n.pods, at, p)
-	n.largest = compute{max(n.largest.cpu, p.requests.cpu), max(n.largest.memory, p.requests.memory)}
+	n.largest.raise(p.requests.compute)
 	if len(p.ports) > 0 {
 		n.withPorts = append(n.withPorts, p)
 	}
@@ -96,6 +101,7 @@ func (c *Cluster) addPod(from *corev1.Pod, nodeName string, nominated bool) {
 		t.nodes = append(t.nodes, n)
 	}
 	p.charge(1)
+	c.journal.note(n)
 }
 
 // RemovePod forgets a pod, if it is known.
@@ -107,17 +113,29 @@ func (c *Cluster) RemovePod(namespace, name string) {
 	delete(c.pods, p.key())
 	c.releaseGroup(p.group)
 	c.releaseTerms(p.terms)
-	n := p.node
 	if p.nominated {
-		n.nominated = without(n.nominated, p)
-		return
+		p.node.nominated = without(p.node.nominated, p)
+	} else {
+		c.unbind(p)
 	}
+	c.dropIfUnused(p.node)
+}
+
+func (c *Cluster) unbind(p *pod) {
+	n := p.node
 	n.pods, n.withPorts = without(n.pods, p), without(n.withPorts, p)
+	if p.requests.cpu == n.largest.cpu || p.requests.memory == n.largest.memory {
+		n.largest = compute{}
+		for _, other := range n.pods {
+			n.largest.raise(other.requests.compute)
+		}
+	}
 	p.group.nodes = without(p.group.nodes, n)
 	for _, t := range p.terms {
 		t.nodes = without(t.nodes, n)
 	}
 	p.charge(-1)
+	c.journal.note(n)
 }
 
 // charge adds a bound pod to the totals of its node, or takes it off them.

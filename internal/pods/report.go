@@ -128,7 +128,7 @@ func (r *report) failures() []Failure {
 		failures[i] = Failure{Reason: e.reason + e.subject, Nodes: e.nodes}
 		if e.nearest != nil {
 			failures[i].Resource, failures[i].NearestNode = e.resource, e.nearest.name
-			failures[i].Shortfall = quantityOf(e.resource, e.short)
+			failures[i].Shortfall = QuantityOf(e.resource, e.short)
 		}
 	}
 	slices.SortFunc(failures, func(a, b Failure) int {

@@ -159,7 +159,7 @@ func scoredRequests(pod *corev1.Pod, incoming bool) compute {
 		if !podLevel || !slices.Contains(requestedNames(pod), name) {
 			r.standIn = standIn
 		}
-		return amountOf(name, r.total())
+		return AmountOf(name, r.total())
 	}
 	return compute{cpu: charge(corev1.ResourceCPU, standInCPU), memory: charge(corev1.ResourceMemory, standInMemory)}
 }

@@ -16,6 +16,10 @@ func (c *compute) add(other compute, sign int64) {
 	c.memory += sign * other.memory
 }
 
+func (c *compute) raise(to compute) {
+	c.cpu, c.memory = max(c.cpu, to.cpu), max(c.memory, to.memory)
+}
+
 // resources holds the two resources that nearly every pod has in fields, and the rest in a short list.
 type resources struct {
 	compute
@@ -30,7 +34,7 @@ type amount struct {
 func requestsOf(pod *corev1.Pod) resources {
 	var r resources
 	for _, name := range requestedNames(pod) {
-		r.addAmount(name, amountOf(name, request{pod: pod, name: name}.total()))
+		r.addAmount(name, AmountOf(name, request{pod: pod, name: name}.total()))
 	}
 	return r
 }
@@ -72,8 +76,8 @@ func (r *resources) other(name corev1.ResourceName) int64 {
 // largestAmount (32Pi) keeps absurd quantities from overflowing sums and scores.
 const largestAmount = 1 << 55
 
-// amountOf returns millicores for CPU and whole units for the rest.
-func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
+// AmountOf returns millicores for CPU and whole units for the rest.
+func AmountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	scale, perUnit := resource.Scale(0), 1.0
 	if name == corev1.ResourceCPU {
 		scale, perUnit = resource.Milli, 1000
@@ -84,7 +88,8 @@ func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	return quantity.ScaledValue(scale)
 }
 
-func quantityOf(name corev1.ResourceName, value int64) resource.Quantity {
+// QuantityOf is the reverse of AmountOf.
+func QuantityOf(name corev1.ResourceName, value int64) resource.Quantity {
 	switch {
 	case name == corev1.ResourceCPU:
 		return *resource.NewMilliQuantity(value, resource.DecimalSI)

@@ -28,14 +28,22 @@ type verdict struct {
 
 var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
-func (c *Cluster) suitabilityFor(pod *corev1.Pod) *suitability {
-	var affinity *corev1.NodeAffinity
-	if pod.Spec.Affinity != nil {
-		affinity = pod.Spec.Affinity.NodeAffinity
+func nodeAffinityOf(pod *corev1.Pod) *corev1.NodeAffinity {
+	if pod.Spec.Affinity == nil {
+		return nil
 	}
-	images := imagesOf(pod)
-	key := strings.Join(images, " ") + "\x00" + fingerprint(&corev1.PodSpec{
-		NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Affinity: &corev1.Affinity{NodeAffinity: affinity}})
+	return pod.Spec.Affinity.NodeAffinity
+}
+
+// nodeRulesOf is equal for pods that select and tolerate the same nodes.
+func nodeRulesOf(pod *corev1.Pod) string {
+	return fingerprint(&corev1.PodSpec{
+		NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Affinity: &corev1.Affinity{NodeAffinity: nodeAffinityOf(pod)}})
+}
+
+func (c *Cluster) suitabilityFor(pod *corev1.Pod) *suitability {
+	affinity, images := nodeAffinityOf(pod), imagesOf(pod)
+	key := strings.Join(images, " ") + "\x00" + nodeRulesOf(pod)
 	if c.suitable != nil && c.suitable.key == key {
 		return c.suitable
 	}

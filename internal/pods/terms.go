@@ -111,6 +111,9 @@ func (c *Cluster) holdTerms(pod *corev1.Pod) []*heldTerm {
 		if t == nil {
 			t = &heldTerm{termKey: key, selector: selectorOfTerm(pod.Namespace, term), topologyKey: term.TopologyKey}
 			c.terms[key] = t
+			if effect.required && effect.anti {
+				c.repellents = append(c.repellents, t)
+			}
 		}
 		t.holders++
 		held = append(held, t)
@@ -122,6 +125,7 @@ func (c *Cluster) releaseTerms(terms []*heldTerm) {
 	for _, t := range terms {
 		if t.holders--; t.holders == 0 {
 			delete(c.terms, t.termKey)
+			c.repellents = without(c.repellents, t)
 		}
 	}
 }

@@ -129,7 +129,7 @@ func mergeLabelKeys(pod *corev1.Pod) {
 			}
 		}
 	}
-	for _, term := range affinityTerms(pod.Spec.Affinity) {
+	for _, term := range AffinityTerms(pod.Spec.Affinity) {
 		merge(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
 		merge(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
 	}
@@ -138,8 +138,8 @@ func mergeLabelKeys(pod *corev1.Pod) {
 	}
 }
 
-// affinityTerms returns the terms about other pods. They share their selectors with affinity.
-func affinityTerms(affinity *corev1.Affinity) (terms []corev1.PodAffinityTerm) {
+// AffinityTerms returns the terms about other pods. They share their selectors with affinity.
+func AffinityTerms(affinity *corev1.Affinity) (terms []corev1.PodAffinityTerm) {
 	if affinity == nil {
 		return nil
 	}

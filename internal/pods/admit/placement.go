@@ -29,7 +29,7 @@ func checkPlacement(spec *corev1.PodSpec, found *findings) {
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
 		checkNodeAffinity(spec.Affinity.NodeAffinity, found)
 	}
-	for _, term := range affinityTerms(spec.Affinity) {
+	for _, term := range AffinityTerms(spec.Affinity) {
 		checkTopology("affinity", term.TopologyKey, found, term.LabelSelector, term.NamespaceSelector)
 	}
 	for i, constraint := range spec.TopologySpreadConstraints {
