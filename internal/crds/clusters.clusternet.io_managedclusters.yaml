@@ -136,6 +136,65 @@ spec:
               apiserverURL:
                 description: APIServerURL is where the hub reaches the member.
                 type: string
+              capacity:
+                description: Capacity is set while the hub watches the member's nodes
+                  and pods, which it does for Dynamic Subscriptions.
+                properties:
+                  allocatable:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Allocatable is what the nodes offer to pods.
+                    type: object
+                  largestFree:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: LargestFree is the most that any one node has free,
+                      for each resource by itself.
+                    type: object
+                  limits:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Limits sums the limits of their pods, as far as those
+                      have any.
+                    type: object
+                  nodes:
+                    description: Nodes counts all nodes.
+                    format: int32
+                    type: integer
+                  readyNodes:
+                    description: ReadyNodes counts those that are ready.
+                    format: int32
+                    type: integer
+                  requested:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Requested sums the requests of their pods.
+                    type: object
+                  time:
+                    description: Time is when these figures were first measured.
+                    format: date-time
+                    type: string
+                required:
+                - nodes
+                - readyNodes
+                - time
+                type: object
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current

@@ -65,7 +65,7 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		addManifests(mgr, parsed),
 		addManifestSweeper(mgr),
 		addCharts(mgr),
-		push.Add(mgr, options.Log),
+		push.Add(mgr, options.Log, push.NewObservers()),
 		mgr.Add(manager.RunnableFunc(func(context.Context) error {
 			options.Log.Info("the hub is running", "server", hub.Host)
 			return nil

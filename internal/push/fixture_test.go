@@ -45,13 +45,15 @@ func TestMain(m *testing.M) {
 }
 
 // brisk probes often, but is patient enough for a loaded machine.
-var brisk = timing{interval: 50 * time.Millisecond, retry: 20 * time.Millisecond, timeout: time.Minute, renewRetry: time.Second}
+var brisk = timing{interval: 50 * time.Millisecond, retry: 20 * time.Millisecond, timeout: time.Minute, renewRetry: time.Second, capacity: 50 * time.Millisecond}
 
 // fixture is one server that is both the hub and, behind gates, the member.
 type fixture struct {
 	*testing.T
 	server *kube.APIServer
 	hub    client.Client
+	// observers are those of the last start.
+	observers *Observers
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -76,7 +78,8 @@ func (f *fixture) start(pace timing) (stop func()) {
 	config.UserAgent = "atoll"
 	mgr, err := manager.New(config, manager.Options{Scheme: scheme.Hub(), Metrics: metrics.Options{BindAddress: "0"}})
 	f.must(err)
-	f.must(add(mgr, mgr.GetLogger(), pace))
+	f.observers = NewObservers()
+	f.must(add(mgr, mgr.GetLogger(), f.observers, pace))
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- mgr.Start(ctx) }()

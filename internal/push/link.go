@@ -17,8 +17,8 @@ import (
 	"github.com/atoll-fleet/atoll/internal/membership"
 )
 
-// link probes one member, renews its token and runs delivery to it. A new token reaches a running link; any other
-// change of the credential makes a new one.
+// link probes one member, renews its token, and runs its delivery and its lookout. A new token reaches a running link;
+// any other change of the credential makes a new one.
 type link struct {
 	hub       hubClients
 	namespace string
@@ -28,6 +28,7 @@ type link struct {
 	// reported is raised when finding changes, and wake when stored does.
 	reported, wake signal
 
+	lookout *lookout
 	stored  atomic.Pointer[storedToken]
 	finding atomic.Pointer[finding]
 	// member is nil until a probe has shown that the right cluster answers.
@@ -78,11 +79,14 @@ func (l *link) publish(f finding) {
 }
 
 func (l *link) run(ctx context.Context) {
+	defer l.lookout.close()
 	if err := l.serve(ctx); err != nil {
-		l.publish(finding{
+		found := finding{
 			reason:  clustersapi.ReasonNoCredential,
 			message: fmt.Sprintf("the Secret %s/%s cannot be used: %v; %s", l.namespace, membership.CredentialName, err, joinAgain(l.identity.ClusterName)),
-		})
+		}
+		l.lookout.probed(nil, found, false)
+		l.publish(found)
 	}
 }
 
@@ -114,10 +118,12 @@ func (l *link) serve(ctx context.Context) error {
 			return nil
 		}
 		found := diagnose(membership.Credential{Identity: l.identity, Token: stored.Token}, answer, err, time.Now())
+		returned := found.ready() && failures >= failuresToReport // not after one slow answer, as everything is read again
+		l.lookout.probed(config, found, returned)
 		switch {
 		case found.ready() && stopDelivery == nil:
 			stopDelivery = l.startDelivery(ctx, config)
-		case found.ready() && failures >= failuresToReport: // not after one slow answer, as it reads everything again
+		case returned:
 			if member := l.member.Load(); member != nil {
 				member.Resync()
 			}

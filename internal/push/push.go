@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -42,14 +43,17 @@ type timing struct {
 	timeout time.Duration
 	// renewRetry separates attempts to renew a token, so that a wrong clock cannot cause a stream of writes.
 	renewRetry time.Duration
+	// capacity separates reports of a member's capacity.
+	capacity time.Duration
 }
 
-// Add makes the manager's leader deliver to members. The manager's cache must hold Descriptions and ManagedClusters.
-func Add(mgr manager.Manager, log logr.Logger) error {
-	return add(mgr, log, timing{interval: 5 * time.Second, retry: time.Second, timeout: 5 * time.Second, renewRetry: time.Minute})
+// Add makes the manager's leader deliver to members, and serve observers.
+// The manager's cache must hold Descriptions and ManagedClusters.
+func Add(mgr manager.Manager, log logr.Logger, observers *Observers) error {
+	return add(mgr, log, observers, timing{interval: 5 * time.Second, retry: time.Second, timeout: 5 * time.Second, renewRetry: time.Minute, capacity: 10 * time.Second})
 }
 
-func add(mgr manager.Manager, log logr.Logger, pace timing) error {
+func add(mgr manager.Manager, log logr.Logger, observers *Observers, pace timing) error {
 	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
@@ -64,6 +68,7 @@ func add(mgr manager.Manager, log logr.Logger, pace timing) error {
 		recorder:    mgr.GetEventRecorder("atoll-push"),
 		log:         log.WithName("push"),
 		timing:      pace,
+		observers:   observers,
 		changed:     newSignal(),
 		links:       map[string]*link{},
 	})
@@ -95,6 +100,9 @@ type supervisor struct {
 	timing      timing
 	changed     signal
 	running     sync.WaitGroup
+	observers   *Observers
+	// settled is set once the scheduler has had time to say which clusters it wants.
+	settled atomic.Bool
 
 	mu sync.Mutex
 	// links are keyed by the cluster's namespace.
@@ -112,6 +120,10 @@ func (s *supervisor) Start(ctx context.Context) error {
 	if err := s.watch(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
+	defer time.AfterFunc(s.timing.capacity, func() {
+		s.settled.Store(true)
+		s.changed.raise()
+	}).Stop()
 	for ctx.Err() == nil {
 		var retry <-chan time.Time
 		if err := s.sync(ctx); err != nil && ctx.Err() == nil {
@@ -179,18 +191,21 @@ func (s *supervisor) sync(ctx context.Context) error {
 	}
 	candidates := admit(list.Items, secrets)
 	links := s.relink(ctx, candidates)
+	s.observers.reroute(candidates, links)
 
 	var writers errgroup.Group
 	writers.SetLimit(hubWriters)
 	failures := make([]error, len(candidates))
 	for i, c := range candidates {
 		found := c.refusal
+		var capacity *clustersapi.Capacity
 		if found == nil {
-			found = links[c.cluster.Namespace].finding.Load()
+			l := links[c.cluster.Namespace]
+			found, capacity = l.finding.Load(), l.lookout.capacity(c.cluster.Status.Capacity, !s.settled.Load())
 		}
 		writers.Go(func() error {
 			// A conflict means that the cache is behind, and its catching up brings another pass.
-			if err := s.report(ctx, c.cluster, found); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			if err := s.report(ctx, c.cluster, found, capacity); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 				failures[i] = fmt.Errorf("cluster %s: %w", c.cluster.Name, err)
 			}
 			return nil
@@ -235,6 +250,7 @@ func (s *supervisor) startLink(ctx context.Context, c candidate, predecessor *li
 		timing: s.timing, log: s.log.WithValues("cluster", c.cluster.Name),
 		reported: s.changed, wake: newSignal(), cancel: cancel, done: make(chan struct{}),
 	}
+	l.lookout = &lookout{log: l.log, changes: s.observers.changes, reported: s.changed, pause: s.timing.capacity}
 	l.use(c.secret, c.credential.Token)
 	s.running.Go(func() {
 		defer close(l.done)

@@ -22,7 +22,7 @@ import (
 
 // report writes a cluster only if there is news. Until its first probe has ended, found is nil and the status
 // stays as it is, so that a restart of the hub changes nothing.
-func (s *supervisor) report(ctx context.Context, cluster *clustersapi.ManagedCluster, found *finding) error {
+func (s *supervisor) report(ctx context.Context, cluster *clustersapi.ManagedCluster, found *finding, capacity *clustersapi.Capacity) error {
 	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
 	defer cancel()
 	if complete := completed(cluster, time.Now()); complete != nil {
@@ -35,7 +35,7 @@ func (s *supervisor) report(ctx context.Context, cluster *clustersapi.ManagedClu
 		return nil
 	}
 	status := statusOf(cluster, *found, time.Now())
-	if equality.Semantic.DeepEqual(status, cluster.Status) {
+	if status.Capacity = capacity; equality.Semantic.DeepEqual(status, cluster.Status) {
 		return nil
 	}
 	updated := cluster.DeepCopy()

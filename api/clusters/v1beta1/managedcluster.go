@@ -18,6 +18,14 @@ const (
 	AnnotationEvacuate = "clusters.clusternet.io/evacuate"
 )
 
+// The keys of the taints that 'atoll cordon' and 'atoll drain' set, and 'atoll uncordon' removes.
+const (
+	// TaintCordoned has the effect NoSchedule.
+	TaintCordoned = "clusters.clusternet.io/cordoned"
+	// TaintDrained has the effect NoExecute.
+	TaintDrained = "clusters.clusternet.io/drained"
+)
+
 // ConditionReady is True while Atoll can deliver to the cluster.
 const ConditionReady = "Ready"
 
@@ -101,6 +109,31 @@ type ManagedClusterStatus struct {
 	// APIServerURL is where the hub reaches the member.
 	// +optional
 	APIServerURL string `json:"apiserverURL,omitempty"`
+	// Capacity is set while the hub watches the member's nodes and pods, which it does for Dynamic Subscriptions.
+	// +optional
+	Capacity *Capacity `json:"capacity,omitempty"`
+}
+
+// Capacity sums up the resources of a member's nodes, leaving out those that are cordoned or not ready.
+type Capacity struct {
+	// Nodes counts all nodes.
+	Nodes int32 `json:"nodes"`
+	// ReadyNodes counts those that are ready.
+	ReadyNodes int32 `json:"readyNodes"`
+	// Allocatable is what the nodes offer to pods.
+	// +optional
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	// Requested sums the requests of their pods.
+	// +optional
+	Requested corev1.ResourceList `json:"requested,omitempty"`
+	// Limits sums the limits of their pods, as far as those have any.
+	// +optional
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+	// LargestFree is the most that any one node has free, for each resource by itself.
+	// +optional
+	LargestFree corev1.ResourceList `json:"largestFree,omitempty"`
+	// Time is when these figures were first measured.
+	Time metav1.Time `json:"time"`
 }
 
 // ManagedClusterList is a list of ManagedClusters.
