@@ -15,6 +15,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/hub"
+	"github.com/atoll-fleet/atoll/internal/place"
 )
 
 func newHubCommand(a *app) *cobra.Command {
@@ -34,6 +35,9 @@ The hub listens only where a flag says so.`,
 		GroupID: groupRun,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkScheduling(options.Scheduling); err != nil {
+				return err
+			}
 			config, err := a.restConfig()
 			if err != nil {
 				return err
@@ -50,8 +54,22 @@ The hub listens only where a flag says so.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding a Lease; turn this off only if no other hub can be running")
 	flags.StringVar(&options.LeaderElectionNamespace, "leader-election-namespace", appsapi.TemplateNamespace, "the namespace of that Lease")
+	addSchedulingFlags(flags, &options.Scheduling)
 	addServerFlags(flags, &options.HealthAddr, &options.MetricsAddr, &verbosity)
 	return cmd
+}
+
+func addSchedulingFlags(flags *pflag.FlagSet, options *hub.Scheduling) {
+	flags.BoolVar(&options.DisablePreemption, "disable-preemption", false, "let no Subscription take room from another")
+	flags.DurationVar(&options.UnschedulableAfter, "unschedulable-after", place.DefaultPatience,
+		"move a dynamically divided replica that a member has not scheduled for this long; back-offs start at twice this")
+}
+
+func checkScheduling(options hub.Scheduling) error {
+	if options.UnschedulableAfter < time.Second || options.UnschedulableAfter > 24*time.Hour {
+		return usagef("--unschedulable-after takes a time from 1s to 24h, not %s", options.UnschedulableAfter)
+	}
+	return nil
 }
 
 func addServerFlags(flags *pflag.FlagSet, healthAddr, metricsAddr *string, verbosity *int) {

@@ -47,6 +47,9 @@ one; each simulated member has a context of its own name.`,
 			if err := options.Validate(); err != nil {
 				return usageError{err}
 			}
+			if err := checkScheduling(options.Scheduling); err != nil {
+				return err
+			}
 			options.Log, options.OnStop = a.newQuietLog(cmd.Context(), verbosity)
 			hub, err := up.Start(cmd.Context(), options)
 			if err != nil {
@@ -68,6 +71,7 @@ one; each simulated member has a context of its own name.`,
 	flags.BoolVar(&options.RevokeAdmin, "revoke-admin", false, "end the credentials in all earlier copies of DIR/kubeconfig")
 	flags.BoolVar(&options.Controllers, "controllers", true, "run the controllers; turn this off to run 'atoll hub' apart")
 	storage.addTo(flags)
+	addSchedulingFlags(flags, &options.Scheduling)
 	addServerFlags(flags, &options.HealthAddr, &options.MetricsAddr, &verbosity)
 	return cmd
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 )
@@ -28,15 +26,11 @@ func UnsupportedInSubscription(spec *appsapi.SubscriptionSpec) []Unsupported {
 			found = append(found, Unsupported{message, blocks})
 		}
 	}
-	dividing := spec.SchedulingStrategy == appsapi.Dividing
-	add(dividing, true, "spec.schedulingStrategy: Dividing is not supported by this release, so nothing is delivered; use Replication, with a Localization for each cluster's replicas")
-	add(spec.SchedulingBySubGroup, true, "spec.schedulingBySubGroup is not supported by this release, so nothing is delivered; select the clusters by label instead")
 	add(spec.SchedulerName != "" && spec.SchedulerName != appsapi.DefaultSchedulerName, true,
 		fmt.Sprintf("spec.schedulerName: there is no scheduler %q, so nothing is delivered; remove the field", spec.SchedulerName))
-	add(!dividing && spec.DividingScheduling != nil, false, "spec.dividingScheduling has no effect with the Replication strategy; remove it")
-	add(!dividing && spec.Priority != nil, false, "spec.priority has no effect with the Replication strategy; remove it")
-	add(!dividing && slices.ContainsFunc(spec.Subscribers, func(s appsapi.Subscriber) bool { return s.Weight != nil }), false,
-		"a subscriber's weight has no effect with the Replication strategy; remove it")
+	for _, field := range idleFields(spec) {
+		add(true, false, field+"; remove it")
+	}
 	add(!spec.SchedulingBySubGroup && slices.ContainsFunc(spec.Subscribers, func(s appsapi.Subscriber) bool { return s.SubGroupStrategy != nil }), false,
 		"a subscriber's subGroupStrategy has no effect without spec.schedulingBySubGroup; remove it")
 	for i, feed := range spec.Feeds {
@@ -70,9 +64,6 @@ func UnsupportedInCluster(spec *clustersapi.ManagedClusterSpec) []Unsupported {
 	}
 	if spec.ClusterInitBaseName != "" {
 		found = append(found, Unsupported{Message: "spec.clusterInitBaseName is not supported; give new clusters their first objects with a Subscription that selects all"})
-	}
-	if slices.ContainsFunc(spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule }) {
-		found = append(found, Unsupported{Message: "a PreferNoSchedule taint has no effect with the Replication strategy; use NoSchedule"})
 	}
 	return found
 }

@@ -12,6 +12,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -30,6 +31,7 @@ type memory struct {
 	findings map[string]*render.Result
 	// thawed holds the Revisions that this evaluation has needed, and thawedBefore those of the one before.
 	thawed, thawedBefore map[types.UID]*release.Frozen
+	shapes               release.ShapeCache
 	// settling is the removal that was first seen at settlingSince.
 	settling      string
 	settlingSince time.Time
@@ -56,12 +58,15 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 	now := time.Now()
 	catalog, origins := r.parsed.catalog(v.manifests)
 	templates, problems := catalog.Resolve(v.subscription.Spec.Feeds)
+	definitions := place.DefinitionsFor(&v.subscription.Spec, templates, catalog.All())
 	var unreadable string
-	for i, head := range templates {
-		if whole, err := r.parsed.template(ctx, origins[head]); err == nil {
-			templates[i] = whole
-		} else if unreadable == "" {
-			unreadable = fmt.Sprintf("nothing changes while %s cannot be read; apply it again: %v", head.Ref, err)
+	for _, heads := range [][]*fleet.Template{templates, definitions} {
+		for i, head := range heads {
+			if whole, err := r.parsed.template(ctx, origins[head]); err == nil {
+				heads[i] = whole
+			} else if unreadable == "" {
+				unreadable = fmt.Sprintf("nothing changes while %s cannot be read; apply it again: %v", head.Ref, err)
+			}
 		}
 	}
 	overrides := make([]*render.Override, 0, len(v.globalizations)+len(v.localizations))
@@ -73,8 +78,9 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 	}
 	clusters, _ := fleet.Members(v.clusters)
 	subject := release.NewSubject(v.subscription, templates, problems, clusters, overrides)
-	in := release.NewInput(subject, release.Records{Descriptions: v.descriptions, Revisions: v.revisions}, store.Unpacker(ctx, r.live), now)
-	in.Unreadable, in.Awake, in.Confirmed = unreadable, r.awake(), confirmed
+	subject.Definitions = definitions
+	in := release.NewInput(subject, release.Records{Descriptions: v.descriptions, Revisions: v.revisions, Placement: v.placement}, store.Unpacker(ctx, r.live), now)
+	in.Unreadable, in.Awake, in.Confirmed, in.Scheduled, in.Shapes = unreadable, r.awake(), confirmed, true, &m.shapes
 	in.Thaw = func(revision *appsapi.Revision) (*release.Frozen, error) { return m.thaw(revision, in.Unpack) }
 	m.thawedBefore, m.thawed = m.thawed, nil
 	in.AwaitedBy = r.heirs(ctx, v, catalog, now).AwaitedBy

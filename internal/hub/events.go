@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,7 +33,7 @@ func announce(recorder events.EventRecorder, object client.Object, before, after
 		return
 	}
 	switch is.Reason {
-	case appsapi.ReasonReady, appsapi.ReasonProgressing, appsapi.ReasonPending, appsapi.ReasonRemoving, appsapi.ReasonApplyUnfinished:
+	case appsapi.ReasonReady, appsapi.ReasonProgressing, appsapi.ReasonPending, appsapi.ReasonRemoving, appsapi.ReasonApplyUnfinished, appsapi.ReasonScheduling:
 		// Every ordinary change passes through these.
 	case appsapi.ReasonSuspended, appsapi.ReasonHeld:
 		recorder.Eventf(object, nil, corev1.EventTypeNormal, is.Reason, "Report", "%s", is.Message)
@@ -90,5 +91,30 @@ func announceRollout(recorder events.EventRecorder, sub *appsapi.Subscription, b
 	}
 	if before.Phase == appsapi.RolloutProgressing && after.Phase == appsapi.RolloutCompleted {
 		recorder.Eventf(sub, nil, corev1.EventTypeNormal, "RolloutCompleted", "RollOut", "revision %d passed every stage", after.Revision)
+	}
+}
+
+// announcePlacement records preemptions, on both of their sides, and failovers.
+func announcePlacement(recorder events.EventRecorder, sub *appsapi.Subscription, before *appsapi.SubscriptionStatus) {
+	for _, kind := range []string{appsapi.ConditionPreempting, appsapi.ConditionPreempted} {
+		was, is := meta.FindStatusCondition(before.Conditions, kind), meta.FindStatusCondition(sub.Status.Conditions, kind)
+		if is == nil || was != nil && was.Message == is.Message {
+			continue
+		}
+		// A victim that finds room at once is never True, and was preempted all the same.
+		reason, eventType := is.Reason, corev1.EventTypeWarning
+		if reason == appsapi.ReasonPlaced && (was == nil || was.Status != metav1.ConditionTrue) {
+			reason = kind
+		}
+		if reason == appsapi.ReasonPlaced || reason == appsapi.ReasonPreempting {
+			eventType = corev1.EventTypeNormal
+		}
+		recorder.Eventf(sub, nil, eventType, reason, kind, "%s", is.Message)
+	}
+	for _, cluster := range sub.Status.Clusters {
+		known := func(c appsapi.ClusterStatus) bool { return c.Name == cluster.Name && c.State == cluster.State }
+		if cluster.State == appsapi.StateFailedOver && !slices.ContainsFunc(before.Clusters, known) {
+			recorder.Eventf(sub, nil, corev1.EventTypeWarning, appsapi.ReasonFailedOver, "Schedule", "%s", condition.Clip(cluster.Name+": "+cluster.Message))
+		}
 	}
 }

@@ -51,6 +51,9 @@ func freshView(ctx context.Context, live client.Reader, cached *view, namespaces
 	group.Go(func() error { return refresh(groupCtx, live, &v.localizations, namespaces) })
 	group.Go(func() error { return refresh(groupCtx, live, &v.clusters, namespaces) })
 	group.Go(func() error { return refresh(groupCtx, live, &v.revisions, []string{key.Namespace}, labelled(v.ref)) })
+	if v.placement != nil {
+		group.Go(func() error { return v.readPlacement(groupCtx, live) })
+	}
 	if otherSubscriptions {
 		group.Go(func() error { return refresh(groupCtx, live, &v.subscriptions, everywhere) })
 	}

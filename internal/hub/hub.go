@@ -40,7 +40,15 @@ type Options struct {
 	Identity string
 	// HealthAddr and MetricsAddr are where to listen. Left empty, nothing listens.
 	HealthAddr, MetricsAddr string
-	Log                     logr.Logger
+	Scheduling
+	Log logr.Logger
+}
+
+// Scheduling configures the dividing of replicas by room.
+type Scheduling struct {
+	DisablePreemption bool
+	// UnschedulableAfter is how long a replica may stay unschedulable in a member. Zero means the default.
+	UnschedulableAfter time.Duration
 }
 
 // Run runs the controllers until the context ends or leadership is lost.
@@ -55,12 +63,12 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
-	parsed, ledger := newParsed(mgr.GetAPIReader()), newLedger()
+	parsed, ledger, desk := newParsed(mgr.GetAPIReader()), newLedger(), newDesk()
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 		parsed.forgetDeleted(ctx, mgr.GetCache()),
-		addSubscriptions(mgr, parsed, ledger),
+		addSubscriptions(mgr, parsed, ledger, desk),
 		addOverrides(mgr, parsed, ledger),
 		addManifests(mgr, parsed),
 		addManifestSweeper(mgr),

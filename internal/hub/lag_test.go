@@ -53,7 +53,7 @@ func newBench(t *testing.T, name string) *bench {
 		b.duringLiveList(kindOf(list))
 		return c.List(ctx, list, options...)
 	}})
-	b.r = &subscriptions{awake: time.Now, client: hub, cache: cache, live: live, events: &events.FakeRecorder{}, parsed: newParsed(hub), ledger: newLedger()}
+	b.r = &subscriptions{awake: time.Now, client: hub, cache: cache, live: live, events: &events.FakeRecorder{}, parsed: newParsed(hub), ledger: newLedger(), desk: newDesk()}
 
 	for _, namespace := range []string{appsapi.TemplateNamespace, name} {
 		b.must(client.IgnoreAlreadyExists(hub.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))

@@ -27,6 +27,7 @@ type subscriptions struct {
 	events      events.EventRecorder
 	parsed      *parsed
 	ledger      *ledger
+	desk        *desk
 	// awake gives the time of the first pass.
 	awake    func() time.Time
 	memories sync.Map // appsapi.SubscriptionRef to *memory
@@ -72,12 +73,14 @@ func (r *subscriptions) pass(ctx context.Context, ref appsapi.SubscriptionRef) (
 	if v.subscription == nil {
 		r.memories.Delete(ref)
 		r.ledger.publish(ref, nil)
+		r.desk.publish(ref, nil)
 		return 0, r.cleanUpAfter(ctx, v)
 	}
 	stored, _ := r.memories.LoadOrStore(ref, &memory{})
 	m := stored.(*memory)
 	e := r.evaluate(ctx, v, m, release.Confirmation{})
 	defer func() { r.ledger.publish(ref, newReport(e)) }()
+	r.desk.publish(ref, e.plan.Division.Demand)
 
 	if v.subscription.DeletionTimestamp != nil {
 		if done, err := r.finishDeletion(ctx, v); done || err != nil {
@@ -191,5 +194,6 @@ func (r *subscriptions) writeStatus(ctx context.Context, e *evaluation, refused 
 		return err
 	}
 	announceRollout(r.events, updated, sub.Status.Rollout)
+	announcePlacement(r.events, updated, &sub.Status)
 	return nil
 }

@@ -27,6 +27,8 @@ type view struct {
 	localizations  []*appsapi.Localization
 	revisions      []*appsapi.Revision
 	descriptions   []*appsapi.Description
+	// placement is nil when there is none.
+	placement *appsapi.Placement
 }
 
 const bySubscription = "subscription"
@@ -80,7 +82,19 @@ func readView(ctx context.Context, cache client.Reader, ref appsapi.Subscription
 			v.subscription = sub
 		}
 	}
+	if v.subscription != nil && fleet.DividingOf(&v.subscription.Spec) == appsapi.DynamicDividing {
+		err = errors.Join(err, v.readPlacement(ctx, cache, client.UnsafeDisableDeepCopy))
+	}
 	return v, err
+}
+
+func (v *view) readPlacement(ctx context.Context, reader client.Reader, options ...client.GetOption) error {
+	v.placement = &appsapi.Placement{}
+	err := reader.Get(ctx, client.ObjectKey{Namespace: v.ref.Namespace, Name: v.ref.Name}, v.placement, options...)
+	if err != nil {
+		v.placement = nil
+	}
+	return client.IgnoreNotFound(err)
 }
 
 // listCached lists objects that share their maps and slices with the cache.

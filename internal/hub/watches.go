@@ -21,6 +21,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -32,10 +33,10 @@ const (
 	statusDelay = 250 * time.Millisecond
 )
 
-func addSubscriptions(mgr manager.Manager, parsed *parsed, ledger *ledger) error {
+func addSubscriptions(mgr manager.Manager, parsed *parsed, ledger *ledger, desk *desk) error {
 	r := &subscriptions{
 		client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(),
-		events: mgr.GetEventRecorder(eventReporter), parsed: parsed, ledger: ledger, awake: sync.OnceValue(time.Now),
+		events: mgr.GetEventRecorder(eventReporter), parsed: parsed, ledger: ledger, desk: desk, awake: sync.OnceValue(time.Now),
 	}
 	byFeed := handler.EnqueueRequestsFromMapFunc(r.concernedBy)
 	return builder.ControllerManagedBy(mgr).
@@ -46,6 +47,7 @@ func addSubscriptions(mgr manager.Manager, parsed *parsed, ledger *ledger) error
 		Watches(&clustersapi.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(r.concernedByCluster), builder.WithPredicates(afterStart, clusterChanges)).
 		Watches(&appsapi.Description{}, toSubscription).
 		Watches(&appsapi.Revision{}, toSubscription).
+		Watches(&appsapi.Placement{}, handler.EnqueueRequestsFromMapFunc(itself)).
 		WithOptions(controllerOptions(8)).
 		Complete(r)
 }
@@ -98,8 +100,10 @@ func requestFor(namespace, name string) reconcile.Request {
 // concernedBy returns the Subscriptions that a Manifest or an override may bear on.
 func (r *subscriptions) concernedBy(ctx context.Context, object client.Object) []reconcile.Request {
 	feed := feedOf(object)
+	manifest, _ := object.(*appsapi.Manifest)
+	defines := manifest != nil && place.IsDefinition(manifest.Template.Kind)
 	return requestsFor(ctx, r.cache, &appsapi.SubscriptionList{}, func(sub *appsapi.Subscription) bool {
-		return slices.ContainsFunc(sub.Spec.Feeds, func(own appsapi.Feed) bool { return mayOverlap(&own, feed) })
+		return defines && fleet.DividingOf(&sub.Spec) != "" || slices.ContainsFunc(sub.Spec.Feeds, func(own appsapi.Feed) bool { return mayOverlap(&own, feed) })
 	})
 }
 

@@ -1,4 +1,4 @@
-// Package place decides which clusters a Subscription goes to.
+// Package place decides which clusters a Subscription goes to, how its replicas are divided, and who gives way when room is short.
 package place
 
 import (
@@ -48,6 +48,10 @@ type Verdict struct {
 	Eligible bool
 	// Barred says why a cluster that is selected is not eligible.
 	Barred string
+	// Closed says why an eligible cluster may keep its replicas and get no more.
+	Closed string
+	// Shunned is set when it has a PreferNoSchedule taint.
+	Shunned bool
 	// Until is when a toleration runs out. It is zero if none will.
 	Until time.Time
 }
@@ -62,14 +66,16 @@ func (s *Selector) Judge(cluster fleet.Cluster, placed bool, now time.Time) Verd
 	}
 	verdict := Verdict{Eligible: true}
 	for _, taint := range cluster.Taints {
-		if taint.Effect == corev1.TaintEffectPreferNoSchedule || taint.Effect == corev1.TaintEffectNoSchedule && placed {
-			continue
-		}
-		tolerated, until := s.tolerates(taint, now)
-		if !tolerated {
+		switch tolerated, until := s.tolerates(taint, now); {
+		case tolerated:
+			verdict.Until = Earliest(verdict.Until, until)
+		case taint.Effect == corev1.TaintEffectPreferNoSchedule:
+			verdict.Shunned = true
+		case taint.Effect == corev1.TaintEffectNoSchedule && placed:
+			verdict.Closed = "has taint " + taint.ToString()
+		default:
 			return Verdict{Barred: "has taint " + taint.ToString()}
 		}
-		verdict.Until = Earliest(verdict.Until, until)
 	}
 	return verdict
 }

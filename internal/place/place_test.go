@@ -25,7 +25,7 @@ func TestJudge(t *testing.T) {
 		want       Verdict
 	}{
 		"NoSchedule keeps away":    {noSchedule, corev1.Toleration{Key: "other"}, false, Verdict{Barred: "has taint k=v:NoSchedule"}},
-		"NoSchedule removes not":   {noSchedule, corev1.Toleration{Key: "other"}, true, Verdict{Eligible: true}},
+		"NoSchedule removes not":   {noSchedule, corev1.Toleration{Key: "other"}, true, Verdict{Eligible: true, Closed: "has taint k=v:NoSchedule"}},
 		"an equal value":           {noSchedule, corev1.Toleration{Key: "k", Value: "v"}, false, Verdict{Eligible: true}},
 		"another value":            {noSchedule, corev1.Toleration{Key: "k", Value: "w"}, false, Verdict{Barred: "has taint k=v:NoSchedule"}},
 		"another effect":           {noExecute, corev1.Toleration{Key: "k", Effect: "NoSchedule"}, true, Verdict{Barred: "has taint k:NoExecute"}},

@@ -22,7 +22,7 @@ func (in *Input) Describe(step *Step) (*appsapi.Description, []*corev1.Secret, e
 		d = &appsapi.Description{ObjectMeta: metav1.ObjectMeta{Namespace: step.Cluster.Namespace, Name: fleet.DescriptionName(fleet.RefTo(in.Subscription))}}
 	}
 	metav1.SetMetaDataLabel(&d.ObjectMeta, appsapi.LabelSubscription, fleet.SubscriptionLabel(fleet.RefTo(in.Subscription)))
-	d.Spec.DeliveryPolicy, d.Spec.Retain = step.Policy, step.Retain
+	d.Spec.DeliveryPolicy, d.Spec.Retain, d.Spec.Shares, d.Spec.FailedOver = step.Policy, step.Retain, step.Shares, step.FailedOver
 	if step.Action == Restamp {
 		d.Spec.Inputs = step.Target.Record
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/place"
@@ -51,8 +53,8 @@ type Heirs struct {
 }
 
 type heir struct {
-	sub      *appsapi.Subscription
-	selector *place.Selector
+	sub   *appsapi.Subscription
+	rules *place.Rules
 }
 
 // AwaitedBy names a Subscription that wants the object in the cluster and has not delivered it yet, or returns "".
@@ -62,23 +64,32 @@ func (h *Heirs) AwaitedBy(cluster fleet.Cluster, ref appsapi.ObjectRef) string {
 	}
 	for _, candidate := range h.wanting[ref] {
 		objects, placed := h.Delivered(candidate.sub, cluster)
-		if candidate.selector.Judge(cluster, placed, h.Now).Eligible && !slices.Contains(objects, ref) {
+		if candidate.rules.Judge(cluster, placed, h.Now).Eligible && (placed || !candidate.passesOver(cluster)) && !slices.Contains(objects, ref) {
 			return fleet.RefTo(candidate.sub).String()
 		}
 	}
 	return ""
 }
 
+// passesOver tells whether the heir has chosen its clusters, and this one is not among them.
+func (h heir) passesOver(cluster fleet.Cluster) bool {
+	status := &h.sub.Status
+	ready := meta.FindStatusCondition(status.Conditions, appsapi.ConditionReady)
+	undecided := []string{appsapi.ReasonScheduling, appsapi.ReasonApplyUnfinished, appsapi.ReasonFeedNotFound, appsapi.ReasonInvalid, appsapi.ReasonSuspended}
+	return h.rules.Chooses() && status.ObservedGeneration == h.sub.Generation && ready != nil && !slices.Contains(undecided, ready.Reason) &&
+		!slices.Contains(status.BindingClusters, cluster.Namespace+"/"+cluster.Name)
+}
+
 func (h *Heirs) index() {
 	h.wanting = map[appsapi.ObjectRef][]heir{}
 	for _, sub := range h.Others {
-		selector, err := place.NewSelector(&sub.Spec)
+		rules, err := place.NewRules(sub)
 		if err != nil || sub.DeletionTimestamp != nil {
 			continue
 		}
 		templates, _ := h.Catalog.Resolve(sub.Spec.Feeds)
 		for _, t := range templates {
-			h.wanting[t.Ref] = append(h.wanting[t.Ref], heir{sub, selector})
+			h.wanting[t.Ref] = append(h.wanting[t.Ref], heir{sub, rules})
 		}
 	}
 }

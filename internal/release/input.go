@@ -5,6 +5,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
 
@@ -12,6 +13,8 @@ import (
 type Records struct {
 	Descriptions []*appsapi.Description
 	Revisions    []*appsapi.Revision
+	// Placement is nil unless the scheduler has decided for the Subscription.
+	Placement *appsapi.Placement
 }
 
 // NewInput gathers what a Subject's plan is made from. No object in it is awaited by another Subscription.
@@ -22,6 +25,9 @@ func NewInput(subject *Subject, records Records, unpack Unpacker, now time.Time)
 		Thaw:      func(revision *appsapi.Revision) (*Frozen, error) { return Thaw(revision, unpack) },
 		Findings:  func(s *Subject, cluster fleet.Cluster) *render.Result { return new(s.Renderer.Render(cluster)) },
 		AwaitedBy: func(fleet.Cluster, appsapi.ObjectRef) string { return "" },
+	}
+	if p := records.Placement; p != nil && p.Spec.SubscriptionUID == subject.Subscription.UID {
+		in.Placement = &p.Spec
 	}
 	name := fleet.DescriptionName(fleet.RefTo(subject.Subscription))
 	for _, d := range records.Descriptions {
@@ -38,5 +44,7 @@ func NewInput(subject *Subject, records Records, unpack Unpacker, now time.Time)
 // SubjectIn returns a Subscription with the rest of a state.
 func SubjectIn(state fleet.State, sub *appsapi.Subscription) *Subject {
 	templates, problems := fleet.NewCatalog(state.Templates).Resolve(sub.Spec.Feeds)
-	return NewSubject(sub, templates, problems, state.Clusters, compile(state.Overrides))
+	subject := NewSubject(sub, templates, problems, state.Clusters, compile(state.Overrides))
+	subject.Definitions = place.Definitions(state.Templates)
+	return subject
 }

@@ -23,6 +23,13 @@ type Input struct {
 	Descriptions map[string]*appsapi.Description
 	// Revisions holds the Subscription's, by number.
 	Revisions map[int64]*appsapi.Revision
+	// Placement is the scheduler's last decision, or nil.
+	Placement *appsapi.PlacementSpec
+	// Scheduled is set when a scheduler answers the plan's Demand, and nothing is to move before it has.
+	// A preview leaves it off, and sees the clusters of the last decision or, without one, all that are eligible.
+	Scheduled bool
+	// Shapes carries pod shapes from one plan to the next. It may be nil.
+	Shapes *ShapeCache
 	// Unreadable says why one of the templates cannot be read, if that is so.
 	Unreadable string
 	// Findings returns what rendering a Subject for a cluster finds. The objects are not needed.
@@ -40,6 +47,8 @@ type Input struct {
 
 	thawed     map[int64]*thawed
 	readFailed bool
+	// dividedPaths holds the path of each workload that some Description has a share of.
+	dividedPaths map[appsapi.ObjectRef]string
 	// packed lets clusters with the same objects share one compression.
 	packed map[string]payload.Packed
 }
@@ -54,7 +63,7 @@ const (
 	Move
 	// Restamp records the Target's inputs, which give the content that is there.
 	Restamp
-	// Amend changes the policy or the retained objects, and leaves the content alone.
+	// Amend changes the policy, the shares or the retained objects, and leaves the content alone.
 	Amend
 	// Remove marks the Description for removal.
 	Remove
@@ -68,8 +77,9 @@ type Step struct {
 	Cluster fleet.Cluster
 	// Description is nil when there is none yet.
 	Description *appsapi.Description
-	Eligible    bool
-	// Barred says why a selected cluster is not eligible.
+	// Eligible is set when the cluster is to have the Subscription: it is selected, tolerated and chosen.
+	Eligible bool
+	// Barred says why a selected cluster is not.
 	Barred string
 	Action Action
 	// Cause says why the cluster is due, whether or not it can move.
@@ -94,6 +104,13 @@ type Step struct {
 	RetainedFor string
 	// Drops is set when objects leave the Description, or may.
 	Drops bool
+	// Shares and FailedOver are what a write puts into the Description.
+	Shares     []appsapi.Share
+	FailedOver string
+
+	verdict place.Verdict
+	// lost is set while it is unreachable and failed over, and lingers while it keeps replicas that have not started elsewhere.
+	lost, lingers bool
 }
 
 // Plan is the decision for a Subscription.
@@ -101,9 +118,12 @@ type Plan struct {
 	Block Block
 	// Steps are sorted by cluster name; those of clusters that are gone come last.
 	Steps []Step
-	// Barred describes the selected clusters that are not eligible.
-	Barred  []string
-	Removal Removal
+	// Barred describes the selected clusters whose taints or departure keep the Subscription away.
+	Barred []string
+	// NotChosen describes those, and the ones that subgroups or the scheduler left out.
+	NotChosen []appsapi.PassedCluster
+	Removal   Removal
+	Division  Division
 	// Rollout goes into the status. It is nil without spec.rollout, and until the first one begins.
 	Rollout *appsapi.RolloutStatus
 	Trigger Trigger
@@ -119,17 +139,20 @@ func Decide(in *Input) *Plan {
 		step := Step{Cluster: cluster, Description: in.Descriptions[cluster.Namespace]}
 		delete(strays, cluster.Namespace)
 		verdict := in.judge(step)
-		step.Eligible, step.Barred = verdict.Eligible, verdict.Barred
+		step.Eligible, step.Barred, step.verdict = verdict.Eligible, verdict.Barred, verdict
 		plan.Recheck = place.Earliest(plan.Recheck, verdict.Until)
 		if verdict.Barred != "" {
 			plan.Barred = append(plan.Barred, cluster.Name+" "+verdict.Barred)
+			plan.NotChosen = append(plan.NotChosen, appsapi.PassedCluster{Name: cluster.Name, Message: verdict.Barred})
 		}
 		if step.Eligible || step.Description != nil {
 			plan.Steps = append(plan.Steps, step)
 		}
 	}
 	plan.Removal = in.guardRemoval(plan)
+	in.choose(plan)
 	in.decideMoves(plan)
+	in.decideShares(plan)
 	for i := range plan.Steps {
 		in.decideRest(plan, &plan.Steps[i])
 	}
@@ -157,7 +180,7 @@ func (s *Step) Placed() bool { return s.Description != nil && !s.Description.Spe
 func (s *Step) Failure() string { return firstFailure(s.Findings) }
 
 func (p *Plan) mayMove(step *Step) bool {
-	return p.Block == Block{} && (step.Placed() || !p.Removal.unrecorded)
+	return p.Block == Block{} && !p.Division.waits && (step.Placed() || !p.Removal.unrecorded)
 }
 
 func (in *Input) decideMoves(plan *Plan) {
@@ -201,7 +224,8 @@ func (in *Input) decideRest(plan *Plan, step *Step) {
 	}
 	in.retain(step)
 	spec := &step.Description.Spec
-	if step.Action == Stay && (!equality.Semantic.DeepEqual(step.Policy, spec.DeliveryPolicy) || !slices.Equal(step.Retain, spec.Retain)) {
+	if step.Action == Stay && (!equality.Semantic.DeepEqual(step.Policy, spec.DeliveryPolicy) || !slices.Equal(step.Retain, spec.Retain) ||
+		!slices.EqualFunc(step.Shares, spec.Shares, sameShare) || step.FailedOver != spec.FailedOver) {
 		step.Action = Amend
 	}
 }
@@ -222,6 +246,9 @@ func (in *Input) compare(step *Step) {
 }
 
 func (in *Input) mayRemove(plan *Plan, step *Step) bool {
+	if step.lingers || plan.Division.waits {
+		return false
+	}
 	if in.Subscription.DeletionTimestamp != nil || step.Cluster.Evacuating {
 		return !plan.Block.stopsRemoval()
 	}

@@ -27,7 +27,8 @@ const reasonTurn = "Turn"
 // urgency lists the reasons that a cluster can give, in the order in which people should hear of them.
 var urgency = []string{
 	appsapi.ReasonRenderFailed, appsapi.ReasonDeliveryFailed, appsapi.ReasonUnhealthy, appsapi.ReasonAwaitingApproval,
-	appsapi.ReasonUnreachable, appsapi.ReasonRemoving, appsapi.ReasonProgressing, reasonTurn, appsapi.ReasonHeld, appsapi.ReasonSuspended, appsapi.ReasonReady,
+	appsapi.ReasonUnreachable, appsapi.ReasonRemoving, appsapi.ReasonProgressing, reasonTurn, appsapi.ReasonHeld, appsapi.ReasonSuspended,
+	appsapi.ReasonFailedOver, appsapi.ReasonReady,
 }
 
 // Summarize works out a Subscription's status. Refused says, by namespace, why the hub could not write a Description.
@@ -61,12 +62,15 @@ func Summarize(in *Input, plan *Plan, refused map[string]string) appsapi.Subscri
 	slices.SortFunc(status.Clusters, func(a, b appsapi.ClusterStatus) int { return cmp.Compare(a.Name, b.Name) })
 	status.OmittedClusters = int32(len(standings) - len(status.Clusters))
 
+	describeDivision(&status, plan)
+
 	reason, message := verdict(in, plan, &status, standings)
 	conditions := []metav1.Condition{condition.New(appsapi.ConditionReady, reason == appsapi.ReasonReady, reason, message)}
 	if kind := outlook(reason); kind != "" {
 		conditions = append(conditions, condition.New(kind, true, reason, message))
 	}
-	conditions = append(conditions, condition.Unsupported(fleet.UnsupportedInSubscription(&sub.Spec))...)
+	conditions = append(conditions, preemptionConditions(plan.Division.Placement)...)
+	conditions = append(conditions, condition.Unsupported(append(fleet.UnsupportedInSubscription(&sub.Spec), plan.Division.remarks...))...)
 	status.Observation = condition.Observe(sub.Status.Observation, sub.Generation, in.Now, conditions...)
 	return status
 }
@@ -83,7 +87,8 @@ func outlook(reason string) string {
 	switch reason {
 	case appsapi.ReasonReady:
 		return ""
-	case appsapi.ReasonProgressing, appsapi.ReasonRemoving, appsapi.ReasonUnreachable, appsapi.ReasonDeliveryFailed, appsapi.ReasonApplyUnfinished:
+	case appsapi.ReasonProgressing, appsapi.ReasonRemoving, appsapi.ReasonUnreachable, appsapi.ReasonDeliveryFailed, appsapi.ReasonApplyUnfinished,
+		appsapi.ReasonScheduling, appsapi.ReasonUnplaced:
 		return appsapi.ConditionReconciling
 	default:
 		return appsapi.ConditionStalled
@@ -95,6 +100,7 @@ func stand(plan *Plan, step *Step, refusal string) standing {
 	if d := step.Description; d != nil {
 		s.Revision, s.Replicas, s.ReadyReplicas = d.Spec.Revision, d.Status.Replicas, d.Status.ReadyReplicas
 	}
+	s.Share = sumShares(step)
 	if step.Placed() && step.Action != Move {
 		for _, change := range step.Changes[:min(len(step.Changes), maxListedChanges)] {
 			s.Pending = append(s.Pending, change.String())
@@ -117,10 +123,12 @@ func stand(plan *Plan, step *Step, refusal string) standing {
 func standEligible(plan *Plan, step *Step) (state appsapi.ClusterState, reason, message string) {
 	moving := step.Action != Stay || step.Cause != "" && step.Next == nil
 	switch {
-	case step.Cause != "" && step.Action != Move && step.Hold == nil && plan.Block != Block{}:
+	case step.Cause != "" && step.Action != Move && step.Hold == nil && (plan.Block != Block{} || plan.Division.waits):
 		return appsapi.StateWaiting, appsapi.ReasonProgressing, ""
 	case step.Obstacle != "":
 		return appsapi.StateFailed, appsapi.ReasonRenderFailed, step.Obstacle
+	case step.lost:
+		return appsapi.StateFailedOver, appsapi.ReasonFailedOver, "its replicas were moved, and are removed from it when it returns: " + step.Cluster.NotReady
 	case step.Cluster.NotReady != "":
 		return appsapi.StateUnreachable, appsapi.ReasonUnreachable, step.Cluster.NotReady
 	case !moving && !step.Placed():
@@ -145,7 +153,7 @@ func standEligible(plan *Plan, step *Step) (state appsapi.ClusterState, reason, 
 	if failure := step.Failure(); failure != "" {
 		notes = append(notes, "the pending change would fail: "+failure)
 	}
-	notes = append(notes, retention(step), Kept(&step.Description.Status))
+	notes = append(notes, shareNote(step), retention(step), Kept(&step.Description.Status))
 	return state, reason, strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "; ")
 }
 
@@ -155,7 +163,10 @@ func standLeaving(plan *Plan, step *Step) (state appsapi.ClusterState, reason, m
 		if plan.Removal.Awaiting != nil {
 			reason = appsapi.ReasonAwaitingApproval
 		}
-		return appsapi.StateDeselected, reason, cmp.Or(step.Barred, "no longer selected")
+		if message = cmp.Or(step.Barred, "no longer selected"); step.lingers {
+			message += "; " + shareNote(step)
+		}
+		return appsapi.StateDeselected, reason, message
 	}
 	if step.Cluster.NotReady != "" {
 		message = fmt.Sprintf("awaiting the cluster, which is not ready; to stop waiting and leave the objects there, run 'atoll leave %s --force'", step.Cluster.Name)
@@ -181,11 +192,15 @@ func verdict(in *Input, plan *Plan, status *appsapi.SubscriptionStatus, standing
 	case awaiting != nil:
 		return appsapi.ReasonAwaitingApproval, fmt.Sprintf("%s would lose this Subscription (%s); undo the change of selectors or labels, or approve it with %s",
 			Count(awaiting.Count, "cluster"), some(awaiting.Clusters, int(awaiting.Count)), Command("promote", ref))
+	case plan.Division.waits:
+		return appsapi.ReasonScheduling, "its replicas are being divided"
+	case status.UnplacedReplicas > 0 && !plan.Division.nowhere && (len(standings) == 0 || standings[0].reason != appsapi.ReasonRenderFailed):
+		return appsapi.ReasonUnplaced, describeUnplaced(plan.Division.Workloads)
 	case speaksForItself(plan, standings):
 		return rolloutVerdict(in, plan, status)
 	case len(standings) > 0 && standings[0].reason == appsapi.ReasonHeld:
 		return appsapi.ReasonHeld, fmt.Sprintf("a rollback holds %s, and no change reaches them until %s", Count(status.HeldClusters, "cluster"), Command("resume", ref))
-	case len(standings) > 0 && standings[0].reason != appsapi.ReasonReady:
+	case len(standings) > 0 && standings[0].reason != appsapi.ReasonReady && standings[0].reason != appsapi.ReasonFailedOver:
 		worst := standings[0]
 		var alike []string
 		for _, s := range standings[1:] {
@@ -199,12 +214,17 @@ func verdict(in *Input, plan *Plan, status *appsapi.SubscriptionStatus, standing
 		return worst.reason, message
 	case in.Subscription.DeletionTimestamp != nil:
 		return appsapi.ReasonRemoving, "removed from every cluster"
+	case len(standings) == 0 && plan.Division.Demand != nil && !plan.Division.nowhere:
+		return appsapi.ReasonReady, "there are no replicas to place, so no cluster is chosen"
 	case len(standings) == 0:
 		return appsapi.ReasonNoClusters, whyNoClusters(plan)
 	case slices.ContainsFunc(in.Subscription.Spec.Feeds, fleet.IsChartFeed):
 		return appsapi.ReasonUnsupported, "everything but the charts is delivered: " + fleet.UnsupportedChart
 	}
-	message = Count(status.DesiredReleases, "cluster") + " current and healthy"
+	message = Count(status.CompletedReleases, "cluster") + " current and healthy"
+	if lost := status.DesiredReleases - status.CompletedReleases; lost > 0 {
+		message += fmt.Sprintf("; %d unreachable and failed over", lost)
+	}
 	if status.PendingClusters > 0 {
 		message += fmt.Sprintf("; overrides are pending for %d, until the next change or %s", status.PendingClusters, Command("sync", ref))
 	}

@@ -21,8 +21,12 @@ type Subject struct {
 	// Clusters is the whole fleet.
 	Clusters []fleet.Cluster
 	Renderer *render.Renderer
+	// Definitions are the PriorityClasses and CRDs that dividing looks at. NewSubject knows only those among Templates.
+	Definitions []*fleet.Template
 
 	selector *place.Selector
+	// rules is nil when they are invalid.
+	rules *place.Rules
 	// strategy is nil without spec.rollout, or when invalid says what is wrong with the spec or its holds.
 	strategy *rollout.Strategy
 	holds    Holds
@@ -39,21 +43,23 @@ type Subject struct {
 func NewSubject(sub *appsapi.Subscription, templates []*fleet.Template, problems []fleet.FeedProblem, clusters []fleet.Cluster, overrides []*render.Override) *Subject {
 	s := &Subject{
 		Subscription: sub, Templates: templates, FeedProblems: problems, Clusters: clusters,
-		Renderer: render.New(templates, overrides),
-		shared:   sharedInputs(sub, templates), clusterSyncs: ClusterSyncs(sub), inputs: map[string]appsapi.Inputs{},
+		Renderer: render.New(templates, overrides), Definitions: place.Definitions(templates),
+		shared: sharedInputs(sub, templates), clusterSyncs: ClusterSyncs(sub), inputs: map[string]appsapi.Inputs{},
 	}
 	for _, override := range overrides {
 		if override.Kind == appsapi.KindLocalization {
 			s.localizations = append(s.localizations, override)
 		}
 	}
-	var selectorErr, holdsErr, strategyErr error
-	s.selector, selectorErr = place.NewSelector(&sub.Spec)
+	var rulesErr, holdsErr, strategyErr error
+	if s.rules, rulesErr = place.NewRules(sub); rulesErr == nil {
+		s.selector = s.rules.Selector
+	}
 	s.holds, holdsErr = ReadHolds(sub)
 	if sub.Spec.Rollout != nil {
 		s.strategy, strategyErr = rollout.Parse(sub.Spec.Rollout)
 	}
-	s.invalid = cmp.Or(selectorErr, holdsErr, strategyErr)
+	s.invalid = cmp.Or(rulesErr, holdsErr, strategyErr)
 	return s
 }
 
@@ -114,7 +120,7 @@ func (s *Subject) Fingerprint() string {
 	}
 	for _, request := range []string{
 		appsapi.AnnotationSyncClusters, appsapi.AnnotationApprovedRemoval, appsapi.AnnotationApprovedStage,
-		appsapi.AnnotationAbort, appsapi.AnnotationResume, appsapi.AnnotationHold,
+		appsapi.AnnotationAbort, appsapi.AnnotationResume, appsapi.AnnotationHold, appsapi.AnnotationRebalance,
 	} {
 		parts = append(parts, sub.Annotations[request])
 	}

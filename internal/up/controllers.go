@@ -20,6 +20,7 @@ func runControllers(ctx context.Context, config *rest.Config, options Options) e
 		LeaderElectionNamespace: appsapi.TemplateNamespace,
 		HealthAddr:              options.HealthAddr,
 		MetricsAddr:             options.MetricsAddr,
+		Scheduling:              options.Scheduling,
 		Log:                     options.Log.V(1),
 	}
 	if options.Etcd == nil {

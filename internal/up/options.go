@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-fleet/atoll/internal/datadir"
+	"github.com/atoll-fleet/atoll/internal/hub"
 	"github.com/atoll-fleet/atoll/internal/sandbox"
 )
 
@@ -31,10 +32,11 @@ type Options struct {
 	AuditDir string
 	// RevokeAdmin ends the credentials of all earlier kubeconfigs.
 	RevokeAdmin bool
-	// Controllers runs those of 'atoll hub' too, with its HealthAddr and MetricsAddr.
+	// Controllers runs those of 'atoll hub' too, with its HealthAddr, MetricsAddr and Scheduling.
 	Controllers             bool
 	HealthAddr, MetricsAddr string
-	Log                     logr.Logger
+	hub.Scheduling
+	Log logr.Logger
 	// OnStop, if set, is called as the hub begins to stop. What its parts log after that is noise.
 	OnStop func()
 }

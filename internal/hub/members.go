@@ -1,0 +1,74 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/atoll-fleet/atoll/internal/fit"
+	"github.com/atoll-fleet/atoll/internal/place"
+)
+
+const (
+	// warmWait is how long rounds wait for a cluster's first reading, so that the quickest cluster does not get every replica.
+	warmWait = 3 * time.Second
+	// warmLimit is how long preemption waits for it, since it may have room.
+	warmLimit = time.Minute
+)
+
+// observers answer for clusters, wherever their nodes and pods are known.
+type observers interface {
+	Watch(clusters []string)
+	Member(cluster string) fit.Member
+	Changes() <-chan struct{}
+}
+
+// members keeps exactly those clusters under observation that some Dynamic Subscription could use.
+type members struct {
+	observers
+	// warming holds since when each watched cluster has been read for the first time, or zero once it has answered.
+	warming map[string]time.Time
+}
+
+// watch tells whether a round should wait for a cluster that has only just been asked.
+func (m *members) watch(ctx context.Context, demands []*place.Demand, now time.Time) (wait bool) {
+	wanted := make(map[string]time.Time, len(m.warming))
+	for _, demand := range demands {
+		for i := range demand.Candidates {
+			wanted[demand.Candidates[i].Name] = now
+		}
+	}
+	m.Watch(slices.Sorted(maps.Keys(wanted)))
+	for name := range wanted {
+		if since, known := m.warming[name]; known {
+			wanted[name] = since
+		}
+		if wanted[name].IsZero() {
+			continue
+		}
+		if _, err := m.Member(name).Answer(ctx, fit.Question{}); !errors.Is(err, fit.ErrWarming) {
+			wanted[name] = time.Time{}
+		} else if now.Sub(wanted[name]) < warmWait {
+			wait = true
+		}
+	}
+	m.warming = wanted
+	return wait
+}
+
+func (m *members) get(cluster string) fit.Member {
+	if since := m.warming[cluster]; !since.IsZero() && time.Since(since) > warmLimit {
+		return silent{}
+	}
+	return m.Member(cluster)
+}
+
+// silent stands for a cluster whose first reading does not end.
+type silent struct{}
+
+func (silent) Answer(context.Context, fit.Question) (fit.Answer, error) {
+	return fit.Answer{}, fmt.Errorf("listing its nodes and pods takes more than %s", warmLimit)
+}

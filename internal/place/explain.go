@@ -1,0 +1,171 @@
+package place
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/atoll-fleet/atoll/internal/condition"
+	"github.com/atoll-fleet/atoll/internal/fit"
+	"github.com/atoll-fleet/atoll/internal/pods"
+)
+
+// explained bounds the clusters that are asked why they have no room, which costs them a look at every node.
+const explained = 4
+
+// explain sets a workload's shortfall. Preemption is what preempt returned.
+func (s *scheduler) explain(w *placing, preemption string) {
+	if w.room == nil {
+		return
+	}
+	c, asked := w.owner, 0
+	for i, m := range c.members {
+		// A nominee's own seats would be part of the reason.
+		if asked < explained && w.room[i] == 0 && (w.shares[i] == 0 || w.unplaced() > 0) && len(w.nominated()) == 0 && s.closed(w, i) == "" {
+			w.note(i).why = m.ask(s.ctx, fit.Question{Ask: &fit.Ask{Key: w.key(), Shape: w.Shapes[i], Want: 1, Explain: true}}).Why
+			asked++
+		}
+	}
+	if w.unplaced() == 0 {
+		return
+	}
+	parts := []string{w.describeNeed()}
+	if len(w.nominated()) == 0 {
+		parts = append(parts, s.obstacles(w)...)
+	}
+	w.shortfall = condition.Clip(strings.Join(append(parts, preemption), "; "))
+}
+
+func (s *scheduler) obstacles(w *placing) (obstacles []string) {
+	c := w.owner
+	if len(c.Candidates) == 0 {
+		return []string{"no cluster is eligible"}
+	}
+	if bounds := c.Rules.describeBounds(); bounds != "" {
+		obstacles = append(obstacles, "it must keep to "+bounds)
+	}
+	more := 0
+	for i := range c.Candidates {
+		if why := s.whyNoRoom(w, i); why != "" && len(obstacles) < explained {
+			obstacles = append(obstacles, c.Candidates[i].Name+" "+why)
+		} else if why != "" {
+			more++
+		}
+	}
+	if more > 0 {
+		obstacles = append(obstacles, fmt.Sprintf("%d more have no room", more))
+	}
+	if len(obstacles) == 0 {
+		return []string{"all free room has been taken"}
+	}
+	return obstacles
+}
+
+// whyNoRoom returns "" for a cluster that had room.
+func (s *scheduler) whyNoRoom(w *placing, i int) string {
+	if why := s.closed(w, i); why != "" {
+		return why
+	}
+	switch err, n := w.owner.members[i].err, w.notes[i]; {
+	case err != nil:
+		return "gives no answer: " + err.Error()
+	case n != nil && n.why != "":
+		return "has no room: " + strings.TrimSuffix(n.why, ".")
+	case w.room != nil && w.room[i] == 0:
+		return "has no room"
+	}
+	return ""
+}
+
+func (s *scheduler) whyNotChosen(c *claimant, i, chosen int) string {
+	for _, w := range c.workloads {
+		if why := s.whyNoRoom(w, i); why != "" {
+			return condition.Clip(why)
+		}
+	}
+	candidate := &c.Candidates[i]
+	for _, constraint := range c.Rules.topology {
+		if _, labelled := candidate.Labels[constraint.TopologyKey]; !labelled && constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
+			return "lacks the label " + constraint.TopologyKey + ", over which replicas are spread"
+		}
+	}
+	switch {
+	case c.Rules.maxClusters > 0 && chosen >= c.Rules.maxClusters:
+		return "is not needed: maxClusters is reached"
+	case !c.measured():
+		return "is not needed: every replica has a place, and running replicas move only with 'atoll rebalance'"
+	case slices.ContainsFunc(c.workloads, func(w *placing) bool { return w.unplaced() > 0 }):
+		return "has room, but the replicas must keep to " + cmp.Or(c.Rules.describeBounds(), "the rules")
+	case candidate.Shunned:
+		return "is not needed, and has a PreferNoSchedule taint"
+	case c.tiers != nil && c.tiers[i] < slices.Max(c.tiers):
+		return "is not needed: preferred clusters have room"
+	case c.Rules.binpack:
+		return "is not needed: Binpack uses as few clusters as it can"
+	default:
+		return "is not needed: its part of the room is too small for a replica"
+	}
+}
+
+func (r *Rules) describeBounds() string {
+	var bounds []string
+	if r.minClusters > 1 {
+		bounds = append(bounds, fmt.Sprintf("minClusters %d", r.minClusters))
+	}
+	if r.maxClusters > 0 {
+		bounds = append(bounds, fmt.Sprintf("maxClusters %d", r.maxClusters))
+	}
+	for _, constraint := range r.topology {
+		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
+			bounds = append(bounds, fmt.Sprintf("maxSkew %d over %s", constraint.MaxSkew, constraint.TopologyKey))
+		}
+	}
+	return strings.Join(bounds, " and ")
+}
+
+// describeNeed sums the unplaced replicas' requests, as rendered for the first cluster.
+func (w *placing) describeNeed() string {
+	var requests corev1.ResourceList
+	if i := slices.IndexFunc(w.Shapes, func(shape *fit.Shape) bool { return shape != nil }); i >= 0 {
+		spec := w.Shapes[i].Template.Spec.DeepCopy()
+		for _, container := range slices.Concat(pointers(spec.Containers), pointers(spec.InitContainers)) {
+			implied := maps.Clone(container.Resources.Limits) // a limit alone is also the request
+			if implied != nil {
+				maps.Copy(implied, container.Resources.Requests)
+				container.Resources.Requests = implied
+			}
+		}
+		requests = pods.Requests(&corev1.Pod{Spec: *spec})
+	}
+	var amounts []string
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		if amount := requests[name].DeepCopy(); !amount.IsZero() {
+			amount.Mul(int64(w.unplaced()))
+			amounts = append(amounts, fmt.Sprintf("%s %s", amount.String(), name))
+		}
+	}
+	if len(amounts) == 0 {
+		return "short of room"
+	}
+	return "short of " + strings.Join(amounts, " and ")
+}
+
+func pointers[T any](values []T) []*T {
+	all := make([]*T, len(values))
+	for i := range values {
+		all[i] = &values[i]
+	}
+	return all
+}
+
+func (w *placing) describeNominations() string {
+	var clusters []string
+	for _, n := range w.nominated() {
+		clusters = append(clusters, n.Cluster)
+	}
+	return "room is being freed in " + strings.Join(clusters, ", ")
+}

@@ -1,0 +1,77 @@
+package place
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/atoll-fleet/atoll/internal/fit"
+)
+
+// member is a cluster for the length of one round.
+type member struct {
+	fit.Member
+	// err is why it has no room in this round.
+	err error
+	// unsent holds the claims that go with the next question.
+	unsent []fit.Claim
+	// levels holds the priorities of the Subscriptions that could give way here.
+	levels map[int32]bool
+	// takenBy is the highest priority that took or nominated room in this round.
+	takenBy *int32
+}
+
+func (s *scheduler) member(name string) *member {
+	m := s.members[name]
+	if m == nil {
+		m = &member{Member: s.Member(name), levels: map[int32]bool{}}
+		s.members[name] = m
+	}
+	return m
+}
+
+func (m *member) ask(ctx context.Context, question fit.Question) fit.Answer {
+	if m.err != nil {
+		return fit.Answer{}
+	}
+	question.Claims, m.unsent = m.unsent, nil
+	answer, err := m.Answer(ctx, question)
+	if m.err = err; err != nil {
+		return fit.Answer{}
+	}
+	return answer
+}
+
+func (m *member) take(priority int32) {
+	if m.takenBy == nil {
+		m.takenBy = &priority
+	}
+}
+
+// open tells every member all that is promised in it, and learns which replicas are stuck.
+func (s *scheduler) open(queue []*claimant) {
+	for _, c := range queue {
+		for _, w := range c.workloads {
+			for i := range w.shares {
+				if w.shares[i] > 0 || w.notes[i] != nil {
+					w.claim(i)
+				}
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.members)) {
+		for _, stuck := range s.members[name].ask(s.ctx, fit.Question{Complete: true, Now: s.Now, Patience: s.Patience}).Stuck {
+			if w, i := s.find(stuck.Key, name); w != nil {
+				w.note(i).stuck = stuck
+			}
+		}
+	}
+}
+
+// find returns a workload and the index of a cluster among its candidates, or nil.
+func (s *scheduler) find(key fit.Key, cluster string) (*placing, int) {
+	if c := s.claimants[key.Subscription]; c != nil {
+		return c.find(key.Workload, cluster)
+	}
+	return nil, 0
+}
