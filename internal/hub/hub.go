@@ -64,6 +64,7 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		return err
 	}
 	parsed, ledger, desk := newParsed(mgr.GetAPIReader()), newLedger(), newDesk()
+	observed := push.NewObservers()
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
@@ -73,7 +74,8 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		addManifests(mgr, parsed),
 		addManifestSweeper(mgr),
 		addCharts(mgr),
-		push.Add(mgr, options.Log, push.NewObservers()),
+		addScheduler(mgr, desk, &members{observers: observed}, options),
+		push.Add(mgr, options.Log, observed),
 		mgr.Add(manager.RunnableFunc(func(context.Context) error {
 			options.Log.Info("the hub is running", "server", hub.Host)
 			return nil

@@ -24,7 +24,11 @@ func (s *scheduler) choose(c *claimant) {
 		}
 	}
 
+	// The reasons stand until replicas are placed again.
 	earlier := c.spec.NotChosen
+	if c.measured() || slices.ContainsFunc(c.spec.Workloads, func(w appsapi.PlacedWorkload) bool { return w.Unplaced > 0 }) {
+		earlier = nil
+	}
 	c.spec.Clusters, c.spec.NotChosen = nil, nil
 	for i := range c.Candidates {
 		name := c.Candidates[i].Name
@@ -35,7 +39,7 @@ func (s *scheduler) choose(c *claimant) {
 		case chosen[i]:
 			c.spec.Clusters = append(c.spec.Clusters, name)
 		case len(c.spec.NotChosen) == appsapi.MaxListedClusters:
-		case len(earlier) > 0 && earlier[0].Name == name && !c.measured():
+		case len(earlier) > 0 && earlier[0].Name == name:
 			c.spec.NotChosen = append(c.spec.NotChosen, earlier[0])
 		default:
 			c.spec.NotChosen = append(c.spec.NotChosen, appsapi.PassedCluster{Name: name, Message: s.whyNotChosen(c, i, count)})
@@ -66,4 +70,8 @@ func (c *claimant) idle() (clusters []int) {
 
 func (c *claimant) measured() bool {
 	return slices.ContainsFunc(c.workloads, func(w *placing) bool { return w.room != nil })
+}
+
+func (c *claimant) short() bool {
+	return slices.ContainsFunc(c.workloads, func(w *placing) bool { return w.unplaced() > 0 })
 }

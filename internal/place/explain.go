@@ -83,8 +83,10 @@ func (s *scheduler) whyNoRoom(w *placing, i int) string {
 
 func (s *scheduler) whyNotChosen(c *claimant, i, chosen int) string {
 	for _, w := range c.workloads {
-		if why := s.whyNoRoom(w, i); why != "" {
+		if why := s.whyNoRoom(w, i); why != "" && c.short() {
 			return condition.Clip(why)
+		} else if why != "" {
+			return condition.Clip("was passed over when replicas were last placed (" + why + ")") // it is not asked again
 		}
 	}
 	candidate := &c.Candidates[i]
@@ -98,7 +100,7 @@ func (s *scheduler) whyNotChosen(c *claimant, i, chosen int) string {
 		return "is not needed: maxClusters is reached"
 	case !c.measured():
 		return "is not needed: every replica has a place, and running replicas move only with 'atoll rebalance'"
-	case slices.ContainsFunc(c.workloads, func(w *placing) bool { return w.unplaced() > 0 }):
+	case c.short():
 		return "has room, but the replicas must keep to " + cmp.Or(c.Rules.describeBounds(), "the rules")
 	case candidate.Shunned:
 		return "is not needed, and has a PreferNoSchedule taint"

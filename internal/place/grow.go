@@ -135,12 +135,10 @@ func (s *scheduler) backOff(times int32, limit time.Duration) metav1.Time {
 func (s *scheduler) memory() time.Duration { return max(20*s.Patience, 2*time.Minute) }
 
 func (s *scheduler) forgetOldTrouble(c *claimant) {
-	placed := true
 	for _, w := range c.workloads {
-		placed = placed && w.unplaced() == 0
 		w.avoided = slices.DeleteFunc(w.avoided, func(a appsapi.AvoidedCluster) bool { return !s.wakeAt(a.Until.Add(s.memory())) })
 	}
-	if last := c.spec.LastPreemption; last != nil && last.Failures > 0 && placed {
+	if last := c.spec.LastPreemption; last != nil && last.Failures > 0 && !c.short() {
 		since := last.Time
 		if last.NotBefore != nil {
 			since = *last.NotBefore
