@@ -11,6 +11,7 @@ import (
 var requests = []struct{ annotation, commands string }{
 	{appsapi.AnnotationSync, "'atoll sync'"},
 	{appsapi.AnnotationSyncClusters, "'atoll sync'"},
+	{appsapi.AnnotationRebalance, "'atoll rebalance'"},
 	{appsapi.AnnotationApprovedRemoval, "'atoll promote'"},
 	{appsapi.AnnotationApprovedStage, "'atoll promote'"},
 	{appsapi.AnnotationAbort, "'atoll abort'"},

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/drain"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -25,11 +26,19 @@ func newClustersCommand(a *app) *cobra.Command {
 	var (
 		output   outputFlag
 		selector string
+		room     bool
+		timeout  time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "clusters",
-		Short: "List the members, and say what is wrong with those that are not ready",
+		Short: "List the members with their room, and say what is wrong with those that are not ready",
+		Long: `List the members.
+
+CPU-FREE and MEMORY-FREE give what no pod requests, out of what the nodes offer. CPU-LIMITS and MEMORY-LIMITS
+give the pods' limits as a part of what the nodes offer: above 100% the cluster is overcommitted.
+The hub keeps these figures for clusters that a Dynamic Subscription selects, and --room measures all.`,
 		Example: `  atoll clusters
+  atoll clusters --room
   atoll clusters -l 'env=prod,region in (eu,us)' -o wide`,
 		GroupID: groupRun,
 		Args:    cobra.NoArgs,
@@ -37,6 +46,9 @@ func newClustersCommand(a *app) *cobra.Command {
 			selected, err := labels.Parse(selector)
 			if err != nil {
 				return usagef("--selector: %w", err)
+			}
+			if timeout <= 0 {
+				return usagef("--timeout must be above 0")
 			}
 			hub, err := a.hubClient()
 			if err != nil {
@@ -56,10 +68,17 @@ func newClustersCommand(a *app) *cobra.Command {
 				return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 			})
 			defer a.noteSimulated(clustersOf(clusters)...)
+			if room {
+				a.measureRoom(cmd.Context(), hub, clusters, timeout)
+			} else if !output.structured() && output.format != formatName {
+				defer a.noteUnmeasured(clusters)
+			}
 			return a.printClusters(clusters, total, output)
 		},
 	}
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "list only clusters with these labels")
+	cmd.Flags().BoolVar(&room, "room", false, "measure each cluster's room now, with the hub's credential")
+	cmd.Flags().DurationVar(&timeout, "timeout", 10*time.Second, "how long --room waits for each cluster")
 	output.addTo(cmd, formatJSON, formatYAML, formatWide, formatName)
 	return cmd
 }
@@ -94,10 +113,16 @@ func (a *app) printClusters(clusters []*clustersapi.ManagedCluster, total int, o
 }
 
 func printClusterTable(w io.Writer, clusters []*clustersapi.ManagedCluster, wide bool, now time.Time) error {
-	const none = "<none>"
+	const none, roomColumn = "<none>", 5
 	headers := []string{"NAME", "NAMESPACE", "STATUS", "KUBERNETES", "AGE", "LABELS"}
 	if wide {
 		headers = append(headers, "TAINTS", "MODE", "SERVER", "ID")
+	}
+	measured := slices.ContainsFunc(clusters, func(mc *clustersapi.ManagedCluster) bool { return mc.Status.Capacity != nil })
+	if measured {
+		if headers = slices.Insert(headers, roomColumn, roomHeaders...); wide {
+			headers = append(headers, "LARGEST-FREE")
+		}
 	}
 	t := newTable(w, headers...)
 	for _, mc := range clusters {
@@ -105,6 +130,11 @@ func printClusterTable(w io.Writer, clusters []*clustersapi.ManagedCluster, wide
 		status := clusterReadiness(mc).Reason
 		if cluster.Evacuating {
 			status += ",Evacuating"
+		}
+		if drain.IsDrained(cluster.Taints) {
+			status += ",Drained"
+		} else if drain.IsCordoned(cluster.Taints) {
+			status += ",Cordoned"
 		}
 		own := maps.Clone(mc.Labels)
 		delete(own, clustersapi.LabelClusterName)
@@ -117,6 +147,11 @@ func printClusterTable(w io.Writer, clusters []*clustersapi.ManagedCluster, wide
 				taints = append(taints, taint.ToString())
 			}
 			cells = append(cells, cmp.Or(strings.Join(taints, ","), none), mc.Spec.SyncMode, cmp.Or(mc.Status.APIServerURL, none), cluster.ID)
+		}
+		if measured {
+			if cells = slices.Insert(cells, roomColumn, roomCells(mc.Status.Capacity)...); wide {
+				cells = append(cells, largestFreeCell(mc.Status.Capacity))
+			}
 		}
 		t.row(cells...)
 	}

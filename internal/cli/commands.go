@@ -25,6 +25,7 @@ var commands = []func(*app) *cobra.Command{
 	// Subscriptions.
 	newStatusCommand,
 	newSyncCommand,
+	newRebalanceCommand,
 	newPromoteCommand,
 	newAbortCommand,
 	newHistoryCommand,
@@ -42,5 +43,8 @@ var commands = []func(*app) *cobra.Command{
 	newJoinCommand,
 	newLeaveCommand,
 	newClustersCommand,
+	newCordonCommand,
+	newUncordonCommand,
+	newDrainCommand,
 	newSandboxCommand,
 }

@@ -91,7 +91,7 @@ func stripAllocated(ref appsapi.ObjectRef, object map[string]any, applied any) {
 		}
 	case appsapi.GroupVersion.Group + "/" + appsapi.KindSubscription:
 		removeKeys(metadata, "annotations", appsapi.AnnotationSync, appsapi.AnnotationSyncClusters, appsapi.AnnotationApprovedRemoval,
-			appsapi.AnnotationApprovedStage, appsapi.AnnotationAbort, appsapi.AnnotationResume, appsapi.AnnotationHold)
+			appsapi.AnnotationApprovedStage, appsapi.AnnotationAbort, appsapi.AnnotationResume, appsapi.AnnotationHold, appsapi.AnnotationRebalance)
 	}
 }
 

@@ -29,6 +29,7 @@ func TestSandbox(t *testing.T) {
 	h.start(t, 2)
 	t.Run("every output says simulated", h.testSaysSimulated)
 	t.Run("new kinds take objects without delay", h.testKindsAreSettled)
+	t.Run("room, cordon, drain and rebalance", h.testDrain)
 	t.Run("add-node", h.testAddNode)
 	t.Run("disconnect", h.testDisconnect)
 	t.Run("mistakes", h.testMistakes)
