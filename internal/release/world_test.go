@@ -9,10 +9,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
 
@@ -32,6 +34,9 @@ type world struct {
 	now, awake time.Time
 	confirmed  Confirmation
 	nextUID    int
+	// objects are further templates, as YAML by name.
+	objects   map[string]string
+	placement *appsapi.PlacementSpec
 }
 
 func newWorld(clusters ...string) *world {
@@ -126,6 +131,17 @@ func (w *world) catalog() *fleet.Catalog {
 		}
 		templates = append(templates, t)
 	}
+	for _, text := range w.objects {
+		encoded, err := yaml.YAMLToJSON([]byte(text))
+		if err != nil {
+			panic(err)
+		}
+		t, err := fleet.ParseTemplate(encoded, "")
+		if err != nil {
+			panic(err)
+		}
+		templates = append(templates, t)
+	}
 	return fleet.NewCatalog(templates)
 }
 
@@ -143,7 +159,7 @@ func (w *world) decide() (*Input, *Plan) {
 	in.Findings = func(s *Subject, c fleet.Cluster) *render.Result { return new(s.Renderer.Render(c)) }
 	in.Unpack = func(_ string, stored appsapi.Payload) ([]byte, error) { return payload.Unpack(stored, nil) }
 	in.Thaw = func(revision *appsapi.Revision) (*Frozen, error) { return Thaw(revision, in.Unpack) }
-	in.Confirmed, in.Awake = w.confirmed, w.awake
+	in.Confirmed, in.Awake, in.Scheduled, in.Placement, in.Definitions = w.confirmed, w.awake, true, w.placement, place.Definitions(catalog.All())
 	in.AwaitedBy = (&Heirs{Others: w.others, Catalog: catalog, Delivered: func(sub *appsapi.Subscription, _ fleet.Cluster) ([]appsapi.ObjectRef, bool) {
 		if !w.handed {
 			return nil, false
