@@ -20,6 +20,7 @@ type claim struct {
 	promise   int // Ledger.promises when it last grew
 	round     int // Ledger.rounds when it was last sent
 	unsettled bool
+	uprooted  bool // its phantoms must be placed again, not only added to or cut short
 
 	staying   []*replica // pods that are neither terminating nor leaving
 	unbound   int        // those of them without a node
@@ -42,8 +43,7 @@ func (c *claim) homeless() int { return c.uncreated - len(c.phantoms) }
 
 func (c *claim) ordered() bool { return !c.custom && c.owner.key.kind == workload.KindStatefulSet }
 
-// steerable tells whether it is known which pods lowering the claim removes.
-func (c *claim) steerable() bool { return !c.custom && len(c.owner.claims) == 1 }
+func (c *claim) steerable() bool { return c.owner.steered == c }
 
 func (c *claim) labels() labels.Set {
 	if c.Shape == nil {
@@ -101,6 +101,10 @@ func (l *Ledger) recordClaim(given *Claim) {
 	if given.Replicas > c.Replicas {
 		c.promise = l.promises
 	}
+	c.uprooted = c.uprooted || !sameShape(c.Shape, given.Shape)
+	if !slices.Equal(c.Seats, given.Seats) {
+		l.releaseSeats(c)
+	}
 	l.enlist(c, -1)
 	c.Claim, c.round = *given, l.rounds
 	c.Replicas, c.Doomed, c.Seats = max(c.Replicas, 0), slices.Clone(c.Doomed), slices.Clone(c.Seats)
@@ -119,11 +123,9 @@ func (l *Ledger) addClaim(given *Claim) *claim {
 	if c.custom {
 		c.space.byLabels = append(c.space.byLabels, c)
 	}
-	l.claims[given.Key], c.owner.claims = c, append(c.owner.claims, c)
+	l.claims[given.Key] = c
 	c.space.claims.put(c, true)
-	for _, other := range c.owner.claims {
-		l.unsettle(other)
-	}
+	l.setClaims(c.owner, append(c.owner.claims, c))
 	// Its gated pods now hold room.
 	l.eased = l.eased || len(c.owner.pods) > 0
 	return c
@@ -147,7 +149,8 @@ func (l *Ledger) enlist(c *claim, sign int) {
 }
 
 func (l *Ledger) removeClaim(c *claim) {
-	l.vacate(c)
+	l.releaseSeats(c)
+	l.cut(c, 0)
 	l.enlist(c, -1)
 	delete(l.claims, c.Key)
 	delete(l.waiting, c)
@@ -156,81 +159,9 @@ func (l *Ledger) removeClaim(c *claim) {
 	if c.unsettled {
 		l.unsettled = without(l.unsettled, c)
 	}
-	c.space.byLabels, c.owner.claims = without(c.space.byLabels, c), without(c.owner.claims, c)
-	for _, other := range c.owner.claims {
-		l.unsettle(other)
-	}
+	c.space.byLabels = without(c.space.byLabels, c)
+	l.setClaims(c.owner, without(c.owner.claims, c))
 	l.tidyOwner(c.owner)
 	l.tidySpace(c.space)
 	l.changed = true
-}
-
-// selects tells whether a pod bears all the labels of the claim's template.
-func (c *claim) selects(r *replica) bool {
-	for key, value := range c.labels() {
-		if held, ok := r.labels[key]; !ok || held != value {
-			return false
-		}
-	}
-	return len(c.labels()) > 0
-}
-
-func (c *claim) pods() []*replica {
-	if !c.custom || len(c.owner.pods) > 0 {
-		return c.owner.pods
-	}
-	var selected []*replica
-	for _, r := range c.space.pods {
-		if !r.finished && c.selects(r) {
-			selected = append(selected, r)
-		}
-	}
-	return selected
-}
-
-// count sorts the claim's pods into those that stay and those that leave, and finds how many are missing.
-func (c *claim) count() {
-	all := c.pods()
-	c.staying, c.leaving, c.replacing, c.rungs = nil, nil, 0, nil
-	if c.ordered() {
-		c.first = c.firstOrdinal(all)
-	}
-	for _, r := range all {
-		switch {
-		case r.deleted != nil && !r.overdue:
-			c.replacing++
-		case r.deleted != nil:
-		case !c.ordered() || r.ordinal >= c.first && r.ordinal < c.first+int(c.Replicas):
-			c.staying = append(c.staying, r)
-		case slices.Contains(c.Doomed, r.name):
-			c.leaving = append(c.leaving, r)
-		}
-	}
-	for _, name := range c.Doomed {
-		if r := c.space.pods[name]; len(c.staying) > int(c.Replicas) && slices.Contains(c.staying, r) {
-			c.staying, c.leaving = without(c.staying, r), append(c.leaving, r)
-		}
-	}
-	c.uncreated, c.unbound = max(0, int(c.Replicas)-len(c.staying)), 0
-	for _, r := range c.staying {
-		if !r.bound() {
-			c.unbound++
-		}
-	}
-}
-
-// firstOrdinal infers spec.ordinals.start from the pods: it is 0 unless some would be out of range then.
-func (c *claim) firstOrdinal(all []*replica) int {
-	lowest, highest := -1, -1
-	for _, r := range all {
-		if r.ordinal >= 0 && !slices.Contains(c.Doomed, r.name) {
-			if highest = max(highest, r.ordinal); lowest < 0 || r.ordinal < lowest {
-				lowest = r.ordinal
-			}
-		}
-	}
-	if highest < int(c.Replicas) {
-		return 0
-	}
-	return lowest
 }

@@ -7,10 +7,10 @@ import (
 
 // claim returns the claim whose lowering can remove the replica, if there is one.
 func (r *replica) claim() *claim {
-	if r.owner == nil || len(r.owner.claims) == 0 || !r.owner.claims[0].steerable() {
+	if r.owner == nil {
 		return nil
 	}
-	return r.owner.claims[0]
+	return r.owner.steered
 }
 
 // notOnLadder is replica.below for a pod that is none of its claim's Replicas.
@@ -25,7 +25,7 @@ func (c *claim) ladder() []*replica {
 	for _, r := range c.owner.pods {
 		r.below = notOnLadder
 	}
-	uncreated := make([]*replica, 0, int(c.Replicas))
+	uncreated := make([]*replica, 0, c.uncreated)
 	for i := c.homeless(); i > 0; i-- {
 		r := &replica{owner: c.owner, promised: c, space: c.space}
 		if i <= c.admitted {
@@ -69,9 +69,10 @@ func (c *claim) byStage(uncreated []*replica) []*replica {
 	for len(created) > int(c.Replicas) && created[0].stage < created[len(created)-1].stage {
 		created = created[1:]
 	}
-	rungs := append(uncreated, created...)
+	// Nothing steers which replicas are never created: those that remain go where the first would have gone.
+	rungs := slices.Concat(uncreated, created)
 	for i, r := range rungs {
-		if r.below, r.rung = i, i; i > 0 && rungs[i-1].stage == r.stage {
+		if r.below, r.rung = i, i; i > len(uncreated) && rungs[i-1].stage == r.stage {
 			r.below = rungs[i-1].below
 		}
 	}

@@ -100,7 +100,7 @@ func (l *Ledger) record(object runtime.Object, exists bool) {
 		if delete(l.classes, o.Name); exists {
 			l.classes[o.Name] = classOf(o)
 		}
-		l.unsettleAll()
+		l.uproot(maps.Values(l.claims))
 	case *policyv1.PodDisruptionBudget:
 		l.recordBudget(o, exists)
 	}

@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -83,7 +84,7 @@ func (l *Ledger) recordLimitRange(from *corev1.LimitRange, exists bool) {
 	if s.limitsDigest = ""; len(s.limitRanges) > 0 {
 		s.limitsDigest = fleet.Digest(encoded)
 	}
-	l.unsettleIn(s)
+	l.uproot(maps.Keys(s.claims))
 	l.tidySpace(s)
 }
 

@@ -58,7 +58,7 @@ func (l *Ledger) recordQuota(from *corev1.ResourceQuota, exists bool) {
 		return // only its status has changed
 	}
 	s.quotas = place(s.quotas, q, exists, func(q *quota) string { return q.name })
-	l.unsettleIn(s)
+	l.uproot(maps.Keys(s.claims))
 	l.tidySpace(s)
 }
 

@@ -6,14 +6,11 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-fleet/atoll/internal/pods"
-	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
 // replica is a pod, or a phantom: a replica that is promised and not yet a pod.
@@ -90,47 +87,6 @@ func (r *replica) charge(times int) {
 		r.space.charge(r.usage.ended(), times)
 	default:
 		r.space.charge(r.usage, times)
-	}
-}
-
-// owner is a workload, with its pods that have not finished.
-type owner struct {
-	key    ownerKey
-	pods   []*replica
-	claims []*claim
-}
-
-type ownerKey struct{ group, kind, namespace, name string }
-
-func ownerOf(pod *corev1.Pod) (_ ownerKey, owned bool) {
-	ref := metav1.GetControllerOfNoCopy(pod)
-	if ref == nil {
-		return ownerKey{}, false
-	}
-	key := ownerKey{kind: ref.Kind, namespace: pod.Namespace, name: ref.Name}
-	if group, _, grouped := strings.Cut(ref.APIVersion, "/"); grouped {
-		key.group = group
-	}
-	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; key.group == appsv1.GroupName && key.kind == workload.KindReplicaSet {
-		if name, cut := strings.CutSuffix(key.name, "-"+hash); cut {
-			key.kind, key.name = workload.KindDeployment, name
-		}
-	}
-	return key, true
-}
-
-func (l *Ledger) owner(key ownerKey) *owner {
-	o := l.owners[key]
-	if o == nil {
-		o = &owner{key: key}
-		l.owners[key] = o
-	}
-	return o
-}
-
-func (l *Ledger) tidyOwner(o *owner) {
-	if len(o.pods)+len(o.claims) == 0 {
-		delete(l.owners, o.key)
 	}
 }
 

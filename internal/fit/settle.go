@@ -2,6 +2,7 @@ package fit
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -29,18 +30,10 @@ func (l *Ledger) unsettleClaimsOf(r *replica) {
 	}
 }
 
-// unsettleIn follows a change in what a namespace admits.
-func (l *Ledger) unsettleIn(s *namespace) {
-	for c := range s.claims {
+func (l *Ledger) uproot(claims iter.Seq[*claim]) {
+	for c := range claims {
 		if c.model != nil {
-			l.unsettle(c)
-		}
-	}
-}
-
-func (l *Ledger) unsettleAll() {
-	for _, c := range l.claims {
-		if c.model != nil {
+			c.uprooted = true
 			l.unsettle(c)
 		}
 	}
@@ -52,6 +45,7 @@ func (l *Ledger) displace(h *host) {
 		switch r := h.residents[i]; {
 		case !r.floating:
 		case r.promised != nil:
+			r.promised.uprooted = true
 			l.unsettle(r.promised)
 		default:
 			l.requeue(r)
@@ -83,14 +77,12 @@ func (l *Ledger) unseat(r *replica) {
 // settle gives room to nominees first, then to pods that wait for the scheduler, and then to phantoms.
 func (l *Ledger) settle(order func(a, b *claim) int) {
 	for i := 0; i < len(l.unsettled); i++ { // taking seats adds to the list
-		c := l.unsettled[i]
-		l.vacate(c)
-		c.count()
-		l.shrinking.put(c, len(c.leaving) > 0)
-		if c.model = nil; c.Shape != nil && c.uncreated+len(c.Seats) > 0 {
-			c.model = l.admit(c.Shape)
+		l.recount(l.unsettled[i])
+	}
+	for _, c := range l.unsettled {
+		if c.uprooted { // by the seats of a later one
+			l.cut(c, 0)
 		}
-		l.takeSeats(c)
 	}
 	if l.eased {
 		for _, r := range l.seatQueued() {
@@ -108,10 +100,27 @@ func (l *Ledger) settle(order func(a, b *claim) int) {
 	for _, c := range l.unsettled {
 		l.fill(c)
 		l.waiting.put(c, c.model != nil && c.homeless() > 0)
-		c.unsettled = false
+		c.unsettled, c.uprooted = false, false
 	}
 	clear(l.unsettled)
 	l.unsettled, l.eased = l.unsettled[:0], false
+}
+
+// recount leaves a claim its seats, and no more phantoms than it lacks pods.
+func (l *Ledger) recount(c *claim) {
+	c.count()
+	l.shrinking.put(c, len(c.leaving) > 0)
+	needsRoom := c.Shape != nil && c.uncreated+len(c.Seats) > 0
+	if c.uprooted || !needsRoom {
+		l.releaseSeats(c)
+		l.cut(c, 0)
+		c.model = nil
+	}
+	if needsRoom && c.model == nil {
+		c.model = l.admit(c.Shape)
+	}
+	l.cut(c, c.uncreated)
+	l.takeSeats(c)
 }
 
 // settleAfresh places everything again, so that a round starts from the objects and claims alone, whatever went before.
@@ -128,7 +137,7 @@ func (l *Ledger) settleAfresh() {
 }
 
 func (l *Ledger) resettle(order func(a, b *claim) int) (homeless int) {
-	l.unsettleAll()
+	l.uproot(maps.Values(l.claims))
 	for r := range l.unbound {
 		l.requeue(r)
 	}
@@ -176,61 +185,4 @@ func (l *Ledger) seatQueued() (seated []*replica) {
 		}
 	}
 	return seated
-}
-
-func (c *claim) placeable() bool { return c.model != nil && c.model.refusal == "" }
-
-func (c *claim) phantom() *replica {
-	return &replica{owner: c.owner, promised: c, space: c.space, usage: c.model.usage, charged: true}
-}
-
-func (l *Ledger) takeSeats(c *claim) {
-	if !c.placeable() {
-		return
-	}
-	for _, node := range c.Seats {
-		r := &replica{space: c.space, usage: c.model.usage, charged: true}
-		r.charge(1)
-		if h := l.hosts[node]; h != nil && h.node != nil {
-			l.seat(r, l.cluster.OccupyAs(c.model.Model, node), false)
-			l.displace(h)
-		}
-		c.seats = append(c.seats, r)
-	}
-}
-
-// fill finds quota and nodes for a claim's homeless replicas. One that gets only quota will be a pending pod, and keeps it.
-func (l *Ledger) fill(c *claim) {
-	if !c.placeable() || c.homeless() == 0 {
-		return
-	}
-	more := min(c.homeless()-c.admitted, l.allowance(c.model).replicas)
-	c.space.charge(c.model.usage, more)
-	c.admitted, c.rungs = c.admitted+more, nil
-	for _, o := range l.cluster.Fill(c.model.Model, c.admitted) {
-		r := c.phantom()
-		l.seat(r, o, true)
-		c.phantoms, c.admitted = append(c.phantoms, r), c.admitted-1
-	}
-}
-
-// unfill takes a claim back to so many phantoms and admitted replicas.
-func (l *Ledger) unfill(c *claim, phantoms, admitted int) {
-	if c.placeable() {
-		c.space.charge(c.model.usage, phantoms+admitted-len(c.phantoms)-c.admitted)
-	}
-	for _, r := range c.phantoms[phantoms:] {
-		l.unseat(r)
-	}
-	c.phantoms, c.admitted, c.rungs = slices.Delete(c.phantoms, phantoms, len(c.phantoms)), admitted, nil
-}
-
-func (l *Ledger) vacate(c *claim) {
-	l.eased = l.eased || len(c.phantoms)+c.admitted+len(c.seats) > 0
-	l.unfill(c, 0, 0)
-	for _, r := range c.seats {
-		r.charge(-1)
-		l.unseat(r)
-	}
-	c.seats = nil
 }
