@@ -92,7 +92,7 @@ func IsAtoll(group, kind string) bool { return slices.Contains(AtollKinds(group)
 func AtollKinds(group string) []string {
 	switch group {
 	case appsapi.GroupVersion.Group:
-		return []string{"Description", "Globalization", "HelmChart", "Localization", "Manifest", "Revision", "Subscription"}
+		return []string{"Description", "Globalization", "HelmChart", "Localization", "Manifest", "Placement", "Revision", "Subscription"}
 	case clustersapi.GroupVersion.Group:
 		return []string{"ManagedCluster"}
 	}

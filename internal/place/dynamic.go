@@ -33,9 +33,11 @@ func (d *division) fill() []int32 {
 			order = append(order, i)
 		}
 	}
-	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Or(trueFirst(d.binpack && d.wasUsed(a), d.binpack && d.wasUsed(b)), cmp.Compare(d.tiers[b], d.tiers[a]), d.compareRoom(a, b))
-	})
+	if d.binpack || d.minClusters > 0 || d.maxClusters > 0 || len(d.topology) > 0 {
+		slices.SortFunc(order, d.compare)
+	} else { // within a tier, Webster's method needs no order
+		slices.SortFunc(order, func(a, b int) int { return cmp.Compare(d.tiers[b], d.tiers[a]) })
+	}
 	best := d.try(order, true)
 	if best.left > 0 && d.maxClusters > 0 {
 		// A preference must not spend the few clusters allowed on ones that are too small.
@@ -50,6 +52,17 @@ func (d *division) fill() []int32 {
 func (d *division) wasUsed(i int) bool { return d.used[i] || d.start[i] > 0 }
 
 func (d *division) limit(i int) int32 { return saturate(d.start[i], d.room[i]) }
+
+// compare puts the cluster first that the rules would fill first.
+func (d *division) compare(a, b int) int {
+	if d.binpack && d.wasUsed(a) != d.wasUsed(b) {
+		return trueFirst(d.wasUsed(a), d.wasUsed(b))
+	}
+	if d.tiers[a] != d.tiers[b] {
+		return cmp.Compare(d.tiers[b], d.tiers[a])
+	}
+	return d.compareRoom(a, b)
+}
 
 func (d *division) compareRoom(a, b int) int {
 	if d.room[a] != d.room[b] {

@@ -1,7 +1,6 @@
 package place
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -80,9 +79,7 @@ func (a *auction) gather() {
 			maps.Copy(levels, m.levels)
 		}
 	}
-	slices.SortFunc(open, func(i, j int) int {
-		return cmp.Or(trueFirst(d.binpack && d.wasUsed(i), d.binpack && d.wasUsed(j)), cmp.Compare(d.tiers[j], d.tiers[i]), d.compareRoom(i, j))
-	})
+	slices.SortFunc(open, d.compare)
 	ceilings := []*int32{nil}
 	for _, level := range slices.Sorted(maps.Keys(levels)) {
 		if level < c.Priority {
