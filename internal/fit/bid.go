@@ -82,16 +82,12 @@ func (l *Ledger) supposeLeft() (undo func()) {
 
 // chooseVictims returns the room that its victims leave, which is the free room if there are none.
 func (l *Ledger) chooseVictims(bid *Bid, m *model, free int) ([]*replica, int) {
-	lowest, possible := *bid.Ceiling, false
-	for priority := range l.priorities {
-		lowest, possible = min(lowest, priority), possible || priority <= *bid.Ceiling
-	}
 	allowed := l.allowance(m)
-	if !possible || allowed.unstated {
+	if allowed.unstated {
 		return nil, free
 	}
 	try := func(local bool) outcome {
-		s := search{Ledger: l, bid: bid, model: m, lowest: lowest, local: local, slack: map[*budget]*slack{}}
+		s := search{Ledger: l, bid: bid, model: m, local: local, slack: map[*budget]*slack{}}
 		return s.run(free)
 	}
 	best := try(false)

@@ -113,6 +113,16 @@ func TestBid(t *testing.T) {
 	}
 }
 
+func TestABidFollowsAClaimsPriority(t *testing.T) {
+	l := fit.FromObjects(append(deployed("web", "cpu=1", "n1"), node("n1", "cpu=2"))...)
+	for _, step := range []struct{ priority, room int32 }{{20, 0}, {10, 1}, {11, 0}} {
+		got := answer(t, l, bid(shape("new", "cpu=2"), 1, new(int32(10)), claim("web", "cpu=1", 2, step.priority)))
+		if got.Room != step.room {
+			t.Errorf("%+v: %s", step, summary(got))
+		}
+	}
+}
+
 func TestStuck(t *testing.T) {
 	const now, later = time.Duration(0), patience
 	ofWeb, ofDB := ownedBy("Deployment", "web"), ownedBy("StatefulSet", "db")

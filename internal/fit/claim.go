@@ -105,10 +105,15 @@ func (l *Ledger) recordClaim(given *Claim) {
 	if !slices.Equal(c.Seats, given.Seats) {
 		l.releaseSeats(c)
 	}
-	l.enlist(c, -1)
-	c.Claim, c.round = *given, l.rounds
+	c.leaveBudgets()
+	reranked := c.Priority != given.Priority || c.Preemptible != given.Preemptible
+	if c.Claim, c.round = *given, l.rounds; reranked {
+		c.owner.offer()
+	}
 	c.Replicas, c.Doomed, c.Seats = max(c.Replicas, 0), slices.Clone(c.Doomed), slices.Clone(c.Seats)
-	l.enlist(c, 1)
+	for _, b := range c.space.budgets {
+		b.offerClaim(c)
+	}
 	l.unsettle(c)
 }
 
@@ -131,27 +136,17 @@ func (l *Ledger) addClaim(given *Claim) *claim {
 	return c
 }
 
-// enlist enters a claim where its priority and labels put it (+1), or takes it out (-1).
-func (l *Ledger) enlist(c *claim, sign int) {
-	if c.Preemptible && c.Replicas > 0 {
-		if l.priorities[c.Priority] += sign; l.priorities[c.Priority] == 0 {
-			delete(l.priorities, c.Priority)
-		}
-	}
+func (c *claim) leaveBudgets() {
 	for _, b := range c.budgets {
 		delete(b.claims, c)
 	}
-	if c.budgets = nil; sign > 0 {
-		for _, b := range c.space.budgets {
-			b.offerClaim(c)
-		}
-	}
+	c.budgets = nil
 }
 
 func (l *Ledger) removeClaim(c *claim) {
 	l.releaseSeats(c)
 	l.cut(c, 0)
-	l.enlist(c, -1)
+	c.leaveBudgets()
 	delete(l.claims, c.Key)
 	delete(l.waiting, c)
 	delete(l.shrinking, c)
@@ -163,5 +158,4 @@ func (l *Ledger) removeClaim(c *claim) {
 	l.setClaims(c.owner, without(c.owner.claims, c))
 	l.tidyOwner(c.owner)
 	l.tidySpace(c.space)
-	l.changed = true
 }

@@ -13,6 +13,28 @@ func (r *replica) claim() *claim {
 	return r.owner.steered
 }
 
+// offer tells the replica's node at what priority it would give way, if at all.
+func (r *replica) offer() {
+	switch c := r.claim(); {
+	case r.occupant == nil:
+	case c != nil && c.Preemptible:
+		r.occupant.SetYield(true, c.Priority)
+	default:
+		r.occupant.SetYield(false, 0)
+	}
+}
+
+func (o *owner) offer() {
+	for _, r := range o.pods {
+		r.offer()
+	}
+	for _, c := range o.claims {
+		for _, r := range c.phantoms {
+			r.offer()
+		}
+	}
+}
+
 // notOnLadder is replica.below for a pod that is none of its claim's Replicas.
 const notOnLadder = -1
 

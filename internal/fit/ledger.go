@@ -28,11 +28,10 @@ type Ledger struct {
 	unseated    set[*replica] // those of them that hold no room
 	waiting     set[*claim]   // with homeless replicas
 	shrinking   set[*claim]   // with doomed pods
-	priorities  map[int32]int // counts the claims that may lose replicas
 
 	unsettled []*claim
 	eased     bool // what had no room may have some now
-	changed   bool // since the last Complete question
+	changed   bool // objects have, since the last Complete question
 	promises  int  // counts the questions that raised a claim
 	rounds    int  // counts the Complete questions
 	now       time.Time
@@ -58,7 +57,7 @@ func without[T comparable](list []T, item T) []T {
 func NewLedger() *Ledger {
 	return &Ledger{
 		cluster: pods.NewCluster(), hosts: map[string]*host{}, spaces: map[string]*namespace{}, owners: map[ownerKey]*owner{},
-		classes: map[string]class{}, claims: map[Key]*claim{}, priorities: map[int32]int{},
+		classes: map[string]class{}, claims: map[Key]*claim{},
 		terminating: set[*replica]{}, unbound: set[*replica]{}, unseated: set[*replica]{}, waiting: set[*claim]{}, shrinking: set[*claim]{},
 	}
 }

@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"container/heap"
+	"math"
 )
 
 // move is a way to make room on one node. Until the node is examined, its cost is the least that can be hoped for,
@@ -43,10 +44,10 @@ func (h *moves) Pop() any {
 func (s *search) freeNode(need int) bool {
 	if s.trial == nil || !s.trial.Lasts() {
 		s.trial = s.cluster.Try(s.model.Model)
-		prospects := s.trial.Prospects()
+		prospects := s.trial.Prospects(*s.bid.Ceiling)
 		s.moves = make(moves, len(prospects))
 		for i, p := range prospects {
-			s.moves[i] = move{node: p.Node, top: s.lowest, victims: p.Fewest, gain: min(p.Copies, need), sum: int64(s.lowest) * int64(p.Fewest)}
+			s.moves[i] = move{node: p.Node, top: p.Lowest, victims: p.Fewest, gain: min(p.Copies, need), sum: int64(p.Lowest) * int64(p.Fewest)}
 		}
 		heap.Init(&s.moves)
 	}
@@ -96,7 +97,7 @@ func (s *search) commit(from int) {
 	}
 	for h := range hosts {
 		if h != nil && s.trial.Suits(h.name) {
-			heap.Push(&s.moves, move{node: h.name, top: s.lowest, gain: 1})
+			heap.Push(&s.moves, move{node: h.name, top: math.MinInt32, gain: 1})
 		}
 	}
 }

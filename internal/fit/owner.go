@@ -55,6 +55,7 @@ func (l *Ledger) setClaims(o *owner, claims []*claim) {
 	for _, c := range claims {
 		l.unsettle(c)
 	}
+	o.offer()
 }
 
 func (l *Ledger) tidyOwner(o *owner) {

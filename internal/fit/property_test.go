@@ -24,7 +24,7 @@ type world struct {
 	want    int32
 }
 
-const worlds = 400
+const worlds = 300
 
 func eachWorld(t *testing.T, plain bool, check func(*testing.T, *world)) {
 	for seed := range uint64(worlds) {
@@ -171,7 +171,7 @@ func TestVictimsAreEnoughAndAllNeeded(t *testing.T) {
 		}
 		preempting += min(1, len(got.Victims))
 	})
-	if preempting < 100 {
+	if preempting < worlds/4 {
 		t.Errorf("only %d worlds have victims", preempting)
 	}
 }

@@ -11,10 +11,9 @@ import (
 // victim that turns out needless. It is greedy: the very fewest victims would be a covering problem.
 type search struct {
 	*Ledger
-	bid    *Bid
-	model  *model
-	lowest int32 // no victim has a lower priority
-	local  bool  // nodes are freed of the bidder's own namespace, for as long as that works
+	bid   *Bid
+	model *model
+	local bool // nodes are freed of the bidder's own namespace, for as long as that works
 
 	victims []*replica
 	slack   map[*budget]*slack

@@ -12,7 +12,7 @@ import (
 // Events only note which claims they touch. Phantoms are placed when the next question comes, so the order of events does not matter.
 
 func (l *Ledger) unsettle(c *claim) {
-	if l.changed = true; !c.unsettled {
+	if !c.unsettled {
 		c.unsettled, l.unsettled = true, append(l.unsettled, c)
 	}
 }
@@ -31,6 +31,7 @@ func (l *Ledger) unsettleClaimsOf(r *replica) {
 }
 
 func (l *Ledger) uproot(claims iter.Seq[*claim]) {
+	l.changed = true
 	for c := range claims {
 		if c.model != nil {
 			c.uprooted = true
@@ -62,6 +63,7 @@ func (l *Ledger) requeue(r *replica) {
 func (l *Ledger) seat(r *replica, o *pods.Occupant, floating bool) {
 	r.occupant, r.host, r.floating = o, l.host(o.Node()), floating
 	r.host.residents = append(r.host.residents, r)
+	r.offer()
 }
 
 func (l *Ledger) unseat(r *replica) {
@@ -123,10 +125,11 @@ func (l *Ledger) recount(c *claim) {
 	l.takeSeats(c)
 }
 
-// settleAfresh places everything again, so that a round starts from the objects and claims alone, whatever went before.
+// settleAfresh places everything again if objects have changed, so that a round does not depend on the events that led there.
 // The exception is a packing that only the order of the promises finds: forgetting that would promise its room twice.
 func (l *Ledger) settleAfresh() {
 	if !l.changed {
+		l.settle(byUrgency)
 		return
 	}
 	homeless := l.resettle(byUrgency)

@@ -61,10 +61,11 @@ type node struct {
 	slots       int64
 	allocatable resources
 	requested   resources
-	largest     compute // no pod on it asks for more
+	largest     compute // no pod on it has ever asked for more
 	pods        []*pod  // most important first
 	nominated   []*pod
 	scored      compute // what LeastAllocated charges for pods
+	yield       yield
 	lastScore   resourceScore
 	withPorts   []*pod
 

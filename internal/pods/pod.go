@@ -21,6 +21,8 @@ type pod struct {
 	priority  int32
 	nominated bool
 	preempted bool // terminating because the scheduler preempted it
+	yields    bool // see Occupant.SetYield
+	level     int32
 	started   int64
 	group     *group
 	requests  resources
@@ -124,12 +126,6 @@ func (c *Cluster) RemovePod(namespace, name string) {
 func (c *Cluster) unbind(p *pod) {
 	n := p.node
 	n.pods, n.withPorts = without(n.pods, p), without(n.withPorts, p)
-	if p.requests.cpu == n.largest.cpu || p.requests.memory == n.largest.memory {
-		n.largest = compute{}
-		for _, other := range n.pods {
-			n.largest.raise(other.requests.compute)
-		}
-	}
 	p.group.nodes = without(p.group.nodes, n)
 	for _, t := range p.terms {
 		t.nodes = without(t.nodes, n)
@@ -142,7 +138,7 @@ func (c *Cluster) unbind(p *pod) {
 func (p *pod) charge(sign int64) {
 	p.node.requested.add(&p.requests, sign)
 	p.node.scored.add(p.scored, sign)
-	p.node.lastScore = resourceScore{}
+	p.node.lastScore, p.node.yield = resourceScore{}, yield{}
 	for _, t := range p.group.tallies {
 		t.count(p.group, p.node, sign)
 	}

@@ -1,5 +1,7 @@
 package pods
 
+import "math"
+
 // Trial tells what taking occupants off a node would do for a model, without changing the cluster. That of an independent
 // model follows the cluster's pods; any other lasts until the cluster next changes or decides.
 type Trial struct {
@@ -20,35 +22,68 @@ func (c *Cluster) Try(m *Model) *Trial {
 // Lasts tells whether the trial follows the cluster's pods.
 func (t *Trial) Lasts() bool { return t.attempt == nil }
 
-// Prospect is the best that can be hoped of a node: that removing Fewest pods makes room for Copies.
+// SetYield says whether an occupant may be removed, and at what level. Levels are the caller's, and unrelated to the pod's priority.
+func (o *Occupant) SetYield(yields bool, level int32) {
+	o.pod.yields, o.pod.level, o.pod.node.yield = yields, level, yield{}
+}
+
+// yield sums up the pods of a node that may be removed.
+type yield struct {
+	known   bool
+	lowest  int32
+	pods    int64
+	largest compute
+}
+
+func (n *node) yielding() *yield {
+	if y := &n.yield; !y.known {
+		y.known, y.lowest = true, math.MaxInt32
+		for _, p := range n.pods {
+			if p.yields {
+				y.lowest, y.pods = min(y.lowest, p.level), y.pods+1
+				y.largest.raise(p.requests.compute)
+			}
+		}
+	}
+	return &n.yield
+}
+
+// Prospect is the best that can be hoped of a node: that removing Fewest occupants of the Lowest level makes room for Copies.
 type Prospect struct {
 	Node           string
+	Lowest         int32
 	Fewest, Copies int
 }
 
-// Prospects returns, in order of name, the nodes where removing pods may make room.
-func (t *Trial) Prospects() []Prospect {
+// Prospects returns, in order of name, the nodes where removing occupants up to a level may make room.
+func (t *Trial) Prospects(ceiling int32) (prospects []Prospect) {
 	c, m := t.cluster, t.model
 	if m.pod.Spec.NodeName != "" {
 		return nil
 	}
-	standing, prospects := c.gauge(m).standing, make([]Prospect, 0, len(c.listed))
+	standing := c.gauge(m).standing
 	for rank, n := range c.listed {
-		if standing[rank] == unsuitable || t.attempt != nil && !t.attempt.check(n).evictionMayHelp() {
+		if standing[rank] == unsuitable {
+			continue
+		}
+		y := n.yielding()
+		if y.lowest > ceiling || t.attempt != nil && !t.attempt.check(n).evictionMayHelp() {
 			continue
 		}
 		fewest := max(1,
-			podsToFree(shortfall(m.requests.cpu, n.requested.cpu, n.allocatable.cpu), n.largest.cpu),
-			podsToFree(shortfall(m.requests.memory, n.requested.memory, n.allocatable.memory), n.largest.memory))
-		if fewest > int64(len(n.pods)) || m.requests.cpu > n.allocatable.cpu || m.requests.memory > n.allocatable.memory {
+			podsToFree(shortfall(m.requests.cpu, n.requested.cpu, n.allocatable.cpu), y.largest.cpu),
+			podsToFree(shortfall(m.requests.memory, n.requested.memory, n.allocatable.memory), y.largest.memory))
+		if fewest > y.pods {
 			continue
 		}
-		copies := within(maxRoom, m.requests.cpu, n.allocatable.cpu-n.requested.cpu+fewest*n.largest.cpu)
-		copies = within(copies, m.requests.memory, n.allocatable.memory-n.requested.memory+fewest*n.largest.memory)
+		copies := within(maxRoom, m.requests.cpu, n.allocatable.cpu-n.requested.cpu+fewest*y.largest.cpu)
+		copies = within(copies, m.requests.memory, n.allocatable.memory-n.requested.memory+fewest*y.largest.memory)
 		if t.attempt != nil || len(m.ports) > 0 {
-			copies = 1
+			copies = min(copies, 1)
 		}
-		prospects = append(prospects, Prospect{n.name, int(fewest), int(max(copies, 1))})
+		if copies > 0 {
+			prospects = append(prospects, Prospect{n.name, y.lowest, int(fewest), int(copies)})
+		}
 	}
 	return prospects
 }
