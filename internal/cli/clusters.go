@@ -36,7 +36,7 @@ func newClustersCommand(a *app) *cobra.Command {
 
 CPU-FREE and MEMORY-FREE give what no pod requests, out of what the nodes offer. CPU-LIMITS and MEMORY-LIMITS
 give the pods' limits as a part of what the nodes offer: above 100% the cluster is overcommitted.
-The hub keeps these figures for clusters that a Dynamic Subscription selects, and --room measures all.`,
+The hub keeps these figures for clusters where a Dynamic Subscription may run, and --room measures all.`,
 		Example: `  atoll clusters
   atoll clusters --room
   atoll clusters -l 'env=prod,region in (eu,us)' -o wide`,

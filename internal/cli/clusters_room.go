@@ -61,7 +61,7 @@ func (a *app) noteUnmeasured(clusters []*clustersapi.ManagedCluster) {
 		}
 	}
 	if unmeasured > 0 {
-		fmt.Fprintf(a.errOut, "The room of %s is not shown: the hub follows it only for Dynamic Subscriptions. Add --room to measure it.\n", release.Count(unmeasured, "cluster"))
+		fmt.Fprintf(a.errOut, "The room of %s is not shown: the hub follows it only where a Dynamic Subscription may run. Add --room to measure it.\n", release.Count(unmeasured, "cluster"))
 	}
 }
 

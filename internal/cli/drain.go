@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,6 @@ import (
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/drain"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
@@ -71,7 +69,7 @@ func (a *app) drain(ctx context.Context, hub client.Client, clusters []fleet.Clu
 	}
 	// Running the command again only takes up the wait.
 	if slices.ContainsFunc(clusters, func(c fleet.Cluster) bool { return !drain.IsDrained(c.Taints) }) {
-		if err := a.guardDrain(after.Stranded(tenants), flags.force); err != nil {
+		if err := a.guardDrain(ctx, hub, after, tenants, flags.force); err != nil {
 			return err
 		}
 	}
@@ -114,18 +112,4 @@ func (a *app) printTenants(tenants []drain.Tenant) error {
 		t.row(tenant.Cluster, tenant.Subscription, tenant.Outlook)
 	}
 	return t.flush()
-}
-
-func (a *app) guardDrain(stranded map[appsapi.SubscriptionRef]int32, force bool) error {
-	var losses []string
-	for sub, replicas := range stranded {
-		losses = append(losses, fmt.Sprintf("Subscription %s would have no place for %s", sub, release.Count(replicas, "replica")))
-	}
-	if slices.Sort(losses); len(losses) > 0 && !force {
-		return fmt.Errorf("nothing was drained, because\n  %s\nadd or uncordon a cluster that can take them, or pass --force to stop them", strings.Join(losses, "\n  "))
-	}
-	for _, loss := range losses {
-		a.warnf("%s", loss)
-	}
-	return nil
 }

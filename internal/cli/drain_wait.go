@@ -68,10 +68,10 @@ func leaving(tenants []drain.Tenant) (lines []string) {
 
 // unplacedNotes covers the Subscriptions whose replicas had to move.
 func unplacedNotes(subs []*appsapi.Subscription, tenants []drain.Tenant) (notes []string) {
+	displaced := drain.Displaced(tenants)
 	for _, sub := range subs {
 		ref := fleet.RefTo(sub)
-		moved := func(t drain.Tenant) bool { return t.Subscription == ref && t.Leaves && t.Replicas > 0 }
-		if unplaced := sub.Status.UnplacedReplicas; unplaced > 0 && slices.ContainsFunc(tenants, moved) {
+		if unplaced := sub.Status.UnplacedReplicas; unplaced > 0 && displaced[ref] > 0 {
 			notes = append(notes, fmt.Sprintf("warning: Subscription %s has no place for %s; %s says why", ref, release.Count(unplaced, "replica"), release.Command("status", ref)))
 		}
 	}

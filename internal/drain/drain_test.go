@@ -39,7 +39,7 @@ func TestDrainingEast(t *testing.T) {
 		outlook  string
 		stranded int32
 	}{
-		"west takes the replicas": {func(*Fleet, *appsapi.SubscriptionSpec) {}, "leaves once its 3 replicas", 0},
+		"west takes the replicas": {func(*Fleet, *appsapi.SubscriptionSpec) {}, "leaves, with 3 replicas", 0},
 		"west is cordoned":        {func(f *Fleet, _ *appsapi.SubscriptionSpec) { f.Clusters[1].Taints = Cordoned(nil) }, "leaves", 3},
 		"west is unreachable":     {func(f *Fleet, _ *appsapi.SubscriptionSpec) { f.Clusters[1].NotReady = "no answer" }, "leaves", 3},
 		"west has no weight": {func(_ *Fleet, spec *appsapi.SubscriptionSpec) {

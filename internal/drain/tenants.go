@@ -96,21 +96,27 @@ func (f Fleet) tenant(cluster fleet.Cluster, sub *appsapi.Subscription, d *appsa
 	case sub.Spec.PreserveOnDeletion:
 		t.Outlook = "leaves, but its objects keep running there, since it has preserveOnDeletion"
 	case t.Replicas > 0:
-		t.Outlook = fmt.Sprintf("leaves once its %s can run elsewhere", release.Count(t.Replicas, "replica"))
+		t.Outlook = fmt.Sprintf("leaves, with %s to place elsewhere", release.Count(t.Replicas, "replica"))
 	default:
 		t.Outlook = "leaves, and its objects there are deleted"
 	}
 	return t
 }
 
-// Stranded counts, by Subscription, the replicas of leaving tenants that no other cluster may take, whatever its room.
-func (f Fleet) Stranded(tenants []Tenant) map[appsapi.SubscriptionRef]int32 {
-	stranded := map[appsapi.SubscriptionRef]int32{}
+// Displaced counts, by Subscription, the replicas of the tenants that leave.
+func Displaced(tenants []Tenant) map[appsapi.SubscriptionRef]int32 {
+	displaced := map[appsapi.SubscriptionRef]int32{}
 	for _, t := range tenants {
 		if t.Leaves && t.Replicas > 0 {
-			stranded[t.Subscription] += t.Replicas
+			displaced[t.Subscription] += t.Replicas
 		}
 	}
+	return displaced
+}
+
+// Stranded counts the displaced replicas that no other cluster may take, whatever its room.
+func (f Fleet) Stranded(tenants []Tenant) map[appsapi.SubscriptionRef]int32 {
+	stranded := Displaced(tenants)
 	for _, sub := range f.Subscriptions {
 		if ref := fleet.RefTo(sub); stranded[ref] > 0 && f.hasRefuge(sub) {
 			delete(stranded, ref)

@@ -42,6 +42,8 @@ func (h *hub) wantTenants(t *testing.T, want ...int32) {
 }
 
 func (h *hub) testDrain(t *testing.T) {
+	h.awaitReady(t, "cluster-01")
+	h.awaitReady(t, "cluster-02")
 	contains(t, h.atoll("clusters").Run(t).Stderr, "Add --room")
 	h.prints(t, "clusters --room", "3/3 12/12 0% 24Gi/24Gi 0%")
 	withTenants := func(args string) {
@@ -66,6 +68,12 @@ func (h *hub) testDrain(t *testing.T) {
 	h.refuses(t, "drain cluster-01", 1, "default/divided would have no place for 2 replicas")
 	h.prints(t, "drain cluster-01 --force --dry-run", "default/everywhere leaves", "default/stubborn stays", "(dry run)")
 	h.prints(t, "uncordon -l sandbox.clusternet.io/simulated", "cluster-01 already uncordoned", "cluster cluster-02 uncordoned")
+
+	h.atoll("scale deploy tenant -n default --replicas 8").Run(t)
+	h.atoll("status --wait").Run(t)
+	h.refuses(t, "drain cluster-01", 1, "default/divided would have no place for 2 replicas")
+	h.atoll("scale deploy tenant -n default --replicas 4").Run(t)
+	h.atoll("status --wait").Run(t)
 
 	h.prints(t, "drain cluster-01", "cluster cluster-01 drained")
 	h.wantTenants(t, 0, 4)
