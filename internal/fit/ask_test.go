@@ -22,7 +22,6 @@ func TestAsk(t *testing.T) {
 	scoped := func(scope corev1.ResourceQuotaScope) func(*corev1.ResourceQuota) {
 		return func(q *corev1.ResourceQuota) { q.Spec.Scopes = []corev1.ResourceQuotaScope{scope} }
 	}
-	gated := func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "queue"}} }
 	for name, c := range map[string]struct {
 		objects objects
 		claims  []fit.Claim
@@ -129,6 +128,16 @@ func TestRoomFollowsClaimsAndObjects(t *testing.T) {
 	l.Delete(quota(""))
 	l.Set(node("n1", "cpu=5"))
 	expect("a node has grown", 3)
+}
+
+func TestAGatedPodHoldsRoomOnlyUnderAClaim(t *testing.T) {
+	l := fit.FromObjects(node("n1", "cpu=4"), pod("web-0", "", "cpu=1", ownedBy("Deployment", "web"), gated))
+	for i, claims := range [][]fit.Claim{nil, {claim("web", "cpu=1", 1, 0)}, nil} {
+		answer(t, l, round(0, claims...))
+		if got, want := answer(t, l, ask(shape("new", "cpu=1"), 1)).Room, int32(4-len(claims)); got != want {
+			t.Errorf("round %d: room for %d, want %d", i, got, want)
+		}
+	}
 }
 
 func TestARoundKeepsAPackingThatWasPromised(t *testing.T) {

@@ -111,6 +111,8 @@ func limited(limits string) podChange {
 
 func ofClass(name string) podChange { return func(p *corev1.Pod) { p.Spec.PriorityClassName = name } }
 
+func gated(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "queue"}} }
+
 func unready(p *corev1.Pod) { p.Status.Conditions = nil }
 
 func finished(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }

@@ -156,6 +156,7 @@ func (l *Ledger) removeClaim(c *claim) {
 	}
 	c.space.byLabels = without(c.space.byLabels, c)
 	l.setClaims(c.owner, without(c.owner.claims, c))
+	l.changed = l.changed || c.unbound > 0 // its gated pods hold room no longer
 	l.tidyOwner(c.owner)
 	l.tidySpace(c.space)
 }

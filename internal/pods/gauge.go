@@ -1,11 +1,16 @@
 package pods
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // gauge is the room on each node for models of one size and one set of node rules, leaving their relations to other
 // pods aside. Its slices are by rank.
 type gauge struct {
 	model    *Model
+	each     compute
+	plain    bool // it asks for no ports or other resources
 	standing []int16
 	room     []int32
 	total    int
@@ -16,28 +21,40 @@ type gauge struct {
 const (
 	// unsuitable is the standing, or the score, of a node that cannot take the pod.
 	unsuitable = -1
+	// unscored is the score of a node that has changed.
+	unscored = math.MaxInt16
 	// maxGauges bounds their memory, at six bytes for each node.
 	maxGauges = 512
 	// maxRoom keeps a node with absurd allocatable pods from overflowing sums.
 	maxRoom = 1 << 16
 )
 
-// journal lists the nodes whose pods have changed, so that a gauge need measure only those again.
+// journal lists the nodes whose pods have changed, so that a gauge need measure only those again. It is empty while there is no gauge.
 type journal struct {
-	nodes   []*node
+	ranks   []int32
 	dropped int
-	// length is how many entries are worth keeping, and zero while there is no gauge.
-	length int
+	// spare is by rank. It lies close together, as nodes do not, and is all that most gauges read.
+	spare []spare
+}
+
+type spare struct {
+	compute
+	slots int64
+}
+
+func (n *node) spare() spare {
+	return spare{compute{n.allocatable.cpu - n.requested.cpu, n.allocatable.memory - n.requested.memory}, n.slots - int64(len(n.pods))}
 }
 
 func (j *journal) note(n *node) {
-	if j.length == 0 {
+	if j.spare == nil || !n.listed {
 		return
 	}
-	if len(j.nodes) >= 2*j.length {
-		j.nodes, j.dropped = slices.Delete(j.nodes, 0, j.length), j.dropped+j.length
+	// To follow more entries than there are nodes would take longer than to start again.
+	if nodes := len(j.spare); len(j.ranks) >= 2*nodes {
+		j.ranks, j.dropped = slices.Delete(j.ranks, 0, nodes), j.dropped+nodes
 	}
-	j.nodes = append(j.nodes, n)
+	j.ranks, j.spare[n.rank] = append(j.ranks, int32(n.rank)), n.spare()
 }
 
 func (c *Cluster) forgetGauges() {
@@ -47,23 +64,37 @@ func (c *Cluster) forgetGauges() {
 }
 
 func (c *Cluster) gauge(m *Model) *gauge {
-	g, changed := c.gauges[m.gaugeKey], c.listed
+	g := c.gauges[m.gaugeKey]
 	if g == nil {
-		if len(c.gauges) >= maxGauges {
-			c.forgetGauges()
-		}
-		c.sortNodes()
-		g = &gauge{model: m, standing: c.standing(m), room: make([]int32, len(c.listed))}
-		c.gauges[m.gaugeKey], c.journal.length = g, len(c.listed)
-	} else if from := g.read - c.journal.dropped; from >= 0 {
-		changed = c.journal.nodes[from:]
+		g = c.newGauge(m)
 	}
-	for _, n := range changed {
-		if n.listed && g.standing[n.rank] != unsuitable {
-			g.measure(n)
+	if from := g.read - c.journal.dropped; from >= 0 {
+		for _, rank := range c.journal.ranks[from:] {
+			g.measure(c, int(rank))
+		}
+	} else {
+		for rank := range c.listed {
+			g.measure(c, rank)
 		}
 	}
-	g.read = c.journal.dropped + len(c.journal.nodes)
+	g.read = c.journal.dropped + len(c.journal.ranks)
+	return g
+}
+
+func (c *Cluster) newGauge(m *Model) *gauge {
+	if len(c.gauges) >= maxGauges {
+		c.forgetGauges()
+	}
+	if c.sortNodes(); c.journal.spare == nil {
+		for _, n := range c.listed {
+			c.journal.spare = append(c.journal.spare, n.spare())
+		}
+	}
+	g := &gauge{
+		model: m, each: m.requests.compute, plain: len(m.requests.others)+len(m.ports) == 0,
+		standing: c.standing(m), room: make([]int32, len(c.listed)), read: -1,
+	}
+	c.gauges[m.gaugeKey] = g
 	return g
 }
 
@@ -91,20 +122,18 @@ func (c *Cluster) standing(m *Model) []int16 {
 	return standing
 }
 
-func (g *gauge) measure(n *node) {
-	room := int32(g.model.roomOn(n, &change{}))
-	g.total += int(room - g.room[n.rank])
-	g.room[n.rank] = room
-	if g.scores != nil {
-		g.scores[n.rank] = g.score(n)
+func (g *gauge) measure(c *Cluster, rank int) {
+	if g.standing[rank] == unsuitable {
+		return
 	}
-}
-
-func (g *gauge) score(n *node) int16 {
-	if g.room[n.rank] == 0 {
-		return unsuitable
+	room := c.journal.spare[rank].room(g.each)
+	if room > 0 && !g.plain {
+		room = g.model.roomOn(c.listed[rank], &change{})
 	}
-	return g.standing[n.rank] + int16(leastAllocated(n, g.model.asked.scored)+balanced(n, g.model.asked.requested))
+	g.total += int(room) - int(g.room[rank])
+	if g.room[rank] = int32(room); g.scores != nil {
+		g.scores[rank] = unscored
+	}
 }
 
 func (g *gauge) best(listed []*node) string {
@@ -112,13 +141,20 @@ func (g *gauge) best(listed []*node) string {
 		return ""
 	}
 	if g.scores == nil {
-		g.scores = make([]int16, len(listed))
-		for rank, n := range listed {
-			g.scores[rank] = g.score(n)
-		}
+		g.scores = slices.Repeat([]int16{unscored}, len(listed))
 	}
 	best, highest := 0, int16(unsuitable)
 	for rank, score := range g.scores {
+		if score <= highest {
+			continue
+		}
+		if score == unscored {
+			if score = unsuitable; g.room[rank] > 0 {
+				n, asked := listed[rank], &g.model.asked
+				score = g.standing[rank] + int16(leastAllocated(n, asked.scored)+balanced(n, asked.requested))
+			}
+			g.scores[rank] = score
+		}
 		if score > highest {
 			best, highest = rank, score
 		}
@@ -126,16 +162,21 @@ func (g *gauge) best(listed []*node) string {
 	return listed[best].name
 }
 
+func (s spare) room(each compute) int64 {
+	return within(within(min(max(s.slots, 0), maxRoom), each.cpu, s.cpu), each.memory, s.memory)
+}
+
 // roomOn counts the copies that a node's resources and ports allow after a change.
 func (m *Model) roomOn(n *node, after *change) int64 {
-	room := min(n.slots-int64(len(n.pods))-after.pods, maxRoom)
-	room = within(room, m.requests.cpu, n.allocatable.cpu-n.requested.cpu-after.requests.cpu)
-	room = within(room, m.requests.memory, n.allocatable.memory-n.requested.memory-after.requests.memory)
+	free := n.spare()
+	free.add(after.requests.compute, -1)
+	free.slots -= after.pods
+	room := free.room(m.requests.compute)
 	for _, wanted := range m.requests.others {
 		room = within(room, wanted.value, n.allocatable.other(wanted.name)-n.requested.other(wanted.name)-after.requests.other(wanted.name))
 	}
-	if room <= 0 || len(m.ports) == 0 {
-		return max(room, 0)
+	if room == 0 || len(m.ports) == 0 {
+		return room
 	}
 	clashes := after.clashes
 	for _, p := range n.withPorts {
