@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -12,12 +11,8 @@ import (
 	"github.com/atoll-fleet/atoll/internal/place"
 )
 
-const (
-	// warmWait is how long rounds wait for a cluster's first reading, so that the quickest cluster does not get every replica.
-	warmWait = 3 * time.Second
-	// warmLimit is how long preemption waits for it, since it may have room.
-	warmLimit = time.Minute
-)
+// warmWait is how long rounds wait for a cluster's first reading, so that the quickest cluster does not get every replica.
+const warmWait = 3 * time.Second
 
 // observers answer for clusters, wherever their nodes and pods are known.
 type observers interface {
@@ -31,6 +26,8 @@ type members struct {
 	observers
 	// warming holds since when each watched cluster has been read for the first time, or zero once it has answered.
 	warming map[string]time.Time
+	// patience is how much longer than warmWait preemption waits for a first reading, since the cluster may have room.
+	patience time.Duration
 }
 
 // watch tells whether a round should wait for a cluster that has only just been asked.
@@ -60,7 +57,7 @@ func (m *members) watch(ctx context.Context, demands []*place.Demand, now time.T
 }
 
 func (m *members) get(cluster string) fit.Member {
-	if since := m.warming[cluster]; !since.IsZero() && time.Since(since) > warmLimit {
+	if since := m.warming[cluster]; !since.IsZero() && time.Since(since) > warmWait+m.patience {
 		return silent{}
 	}
 	return m.Member(cluster)
@@ -70,5 +67,5 @@ func (m *members) get(cluster string) fit.Member {
 type silent struct{}
 
 func (silent) Answer(context.Context, fit.Question) (fit.Answer, error) {
-	return fit.Answer{}, fmt.Errorf("listing its nodes and pods takes more than %s", warmLimit)
+	return fit.Answer{}, errors.New("listing its nodes and pods takes too long")
 }

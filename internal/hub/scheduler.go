@@ -53,6 +53,7 @@ type scheduler struct {
 
 func addScheduler(mgr manager.Manager, desk *desk, members *members, options Options) error {
 	options.UnschedulableAfter = cmp.Or(options.UnschedulableAfter, place.DefaultPatience)
+	members.patience = options.UnschedulableAfter
 	return mgr.Add(&scheduler{
 		client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(eventReporter),
 		desk: desk, members: members, options: options,
