@@ -9,6 +9,7 @@ import (
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 )
 
@@ -38,7 +39,27 @@ func EncodeObjects(objects [][]byte) []byte {
 	return fmt.Appendf(nil, `{"format":%d,"objects":[%s]}`, format, bytes.Join(objects, []byte{','}))
 }
 
-// DecodeObjects reads a Description's payload.
+// EncodeDelivery is EncodeObjects for a Description that may have Helm releases too.
+func EncodeDelivery(objects [][]byte, releases []*fleet.Release) ([]byte, error) {
+	encoded := EncodeObjects(objects)
+	if len(releases) == 0 {
+		return encoded, nil
+	}
+	more, err := json.Marshal(releases)
+	return fmt.Appendf(encoded[:len(encoded)-1], `,"releases":%s}`, more), err
+}
+
+// DecodeReleases reads the Helm releases in a Description's payload.
+func DecodeReleases(text []byte) ([]*fleet.Release, error) {
+	var document struct {
+		header
+		Releases []*fleet.Release `json:"releases"`
+	}
+	err := decode(text, &document)
+	return document.Releases, err
+}
+
+// DecodeObjects reads a Description's payload, but for its Helm releases.
 func DecodeObjects(text []byte) ([]map[string]any, error) {
 	var document struct {
 		header
@@ -54,6 +75,8 @@ func DecodeObjects(text []byte) ([]map[string]any, error) {
 type Sources struct {
 	Cluster       fleet.Cluster    `json:"cluster"`
 	Localizations []fleet.Override `json:"localizations,omitempty"`
+	// Pins are those of the chart sources that the Localizations gave.
+	Pins []appsapi.ChartPin `json:"pins,omitempty"`
 }
 
 type sourcesDocument struct {
@@ -83,18 +106,27 @@ type revisionDocument struct {
 	header
 	Templates      []json.RawMessage `json:"templates"`
 	Globalizations []fleet.Override  `json:"globalizations,omitempty"`
+	Charts         []frozenChart     `json:"charts,omitempty"`
+}
+
+// frozenChart says that one of the templates is a HelmChart to install.
+type frozenChart struct {
+	Ref  appsapi.ObjectRef  `json:"ref"`
+	Pins []appsapi.ChartPin `json:"pins,omitempty"`
 }
 
 // EncodeRevision makes a Revision's payload.
 func EncodeRevision(revision Revision) ([]byte, error) {
 	document := revisionDocument{header: header{format}, Templates: []json.RawMessage{}, Globalizations: revision.Globalizations}
 	for _, t := range revision.Templates {
-		document.Templates = append(document.Templates, t.JSON)
+		if document.Templates = append(document.Templates, t.JSON); t.Chart != nil {
+			document.Charts = append(document.Charts, frozenChart{t.Ref, t.Chart.Frozen()})
+		}
 	}
 	return json.Marshal(document)
 }
 
-// DecodeRevision reads a Revision's payload.
+// DecodeRevision reads a Revision's payload. Its charts cannot be opened until they are given the means.
 func DecodeRevision(text []byte) (Revision, error) {
 	var document revisionDocument
 	if err := decode(text, &document); err != nil {
@@ -105,6 +137,11 @@ func DecodeRevision(text []byte) (Revision, error) {
 		t, err := fleet.ParseTemplate(raw, "")
 		if err != nil {
 			return Revision{}, err
+		}
+		for _, chart := range document.Charts {
+			if chart.Ref == t.Ref {
+				t.Chart = &fleet.Chart{Pins: chart.Pins}
+			}
 		}
 		revision.Templates = append(revision.Templates, t)
 	}

@@ -101,6 +101,13 @@ spec:
                 - time
                 type: object
                 x-kubernetes-map-type: atomic
+              earlierCharts:
+                description: EarlierCharts lists the digests of the chart archives
+                  that rolling back to the history needs beside those of Revisions.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               failedOver:
                 description: |-
                   FailedOver is set when the cluster lost its static shares by being unreachable.
@@ -146,6 +153,25 @@ spec:
                 description: Inputs is what the hub compares to tell whether the cluster
                   is due.
                 properties:
+                  charts:
+                    description: Charts lists what each HelmChart was pinned to. A
+                      new pin alone makes no cluster due.
+                    items:
+                      description: AppliedChart is the archive that one cluster got
+                        for a HelmChart.
+                      properties:
+                        digest:
+                          type: string
+                        name:
+                          description: Name is the HelmChart's NAMESPACE/NAME.
+                          type: string
+                        version:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   clusterSync:
                     description: ClusterSync is the last sync request for this cluster
                       alone that was honoured.
@@ -161,6 +187,11 @@ spec:
                           description: Digest covers the override's priority, feed
                             and entries, and the values substituted for the cluster.
                           type: string
+                        idle:
+                          description: |-
+                            Idle marks an ApplyNow override that matched none of a chart's objects. It is recorded since other values can make
+                            it match, and that is then part of their change and not a reason of its own.
+                          type: boolean
                         kind:
                           type: string
                         name:

@@ -27,6 +27,9 @@ spec:
     - jsonPath: .spec.version
       name: Version
       type: string
+    - jsonPath: .status.version
+      name: Pinned
+      type: string
     - jsonPath: .spec.repo
       name: Repo
       type: string
@@ -42,8 +45,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: HelmChart names a chart to install. This release stores it and
-          reports it as unsupported.
+        description: HelmChart names a chart. A Subscription that feeds it makes it
+          a Helm release of the same name in each cluster.
         properties:
           apiVersion:
             description: |-
@@ -69,6 +72,11 @@ spec:
               atomic:
                 description: Atomic uninstalls a release whose installation failed.
                 type: boolean
+              caBundle:
+                description: CABundle holds, as PEM, authorities to trust for the
+                  repository beside the system's.
+                maxLength: 65536
+                type: string
               chart:
                 description: Chart is the chart's name in the repository.
                 minLength: 1
@@ -105,9 +113,10 @@ spec:
                   otherwise only creates.
                 type: boolean
               repo:
-                description: Repository is the URL of an HTTP repository or an OCI
-                  registry.
-                pattern: ^(https?|oci)://\S+$
+                description: |-
+                  Repository is the URL of an HTTP repository or an OCI registry. For a chart that was given to
+                  'atoll apply' as a folder or an archive, it is local:// and the archive's SHA-256.
+                pattern: ^((https?|oci)://\S+|local://([0-9a-f]{64})?)$
                 type: string
               skipCRDs:
                 description: SkipCRDs leaves out the chart's crds folder.
@@ -205,6 +214,48 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              pins:
+                description: Pins has an entry for the spec, and for each other source
+                  that overrides make of it.
+                items:
+                  description: ChartPin is what a source was resolved to, or why it
+                    could not be.
+                  properties:
+                    chart:
+                      type: string
+                    digest:
+                      type: string
+                    error:
+                      description: Error says why the last fetch failed. A pin that
+                        has a digest goes on being used.
+                      type: string
+                    repo:
+                      type: string
+                    resolved:
+                      description: Resolved is the exact version, and Digest the SHA-256
+                        of the archive that the hub keeps, as "sha256:HEX".
+                      type: string
+                    scope:
+                      description: Scope is empty for a source that the spec or Globalizations
+                        give.
+                      type: string
+                    version:
+                      type: string
+                  required:
+                  - chart
+                  - repo
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              syncs:
+                additionalProperties:
+                  type: string
+                description: Syncs holds, by NAMESPACE/NAME of a Subscription, a digest
+                  of the sync requests for which ranges have been resolved.
+                type: object
+              version:
+                description: Version is what spec.version is pinned to.
+                type: string
             type: object
         required:
         - spec

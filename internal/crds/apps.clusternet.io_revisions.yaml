@@ -55,6 +55,13 @@ spec:
           spec:
             description: RevisionSpec cannot be changed.
             properties:
+              charts:
+                description: Charts lists the digests of the chart archives that it
+                  is pinned to, which the hub keeps.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               number:
                 description: Number counts up from 1.
                 format: int64
@@ -82,8 +89,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               payload:
-                description: Payload holds the templates, and every Globalization
-                  whose feed matches one of them.
+                description: Payload holds the templates and HelmCharts, and every
+                  Globalization whose feed matches one of them or may match inside
+                  a chart.
                 properties:
                   data:
                     description: 'Data is the encoded content. No CEL rule may read

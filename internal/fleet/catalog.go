@@ -74,8 +74,8 @@ func (c *Catalog) Resolve(feeds []appsapi.Feed) ([]*Template, []FeedProblem) {
 			continue
 		}
 		found := c.Find(matcher)
-		if len(found) == 0 && !IsChartFeed(feed) {
-			report(true, "matches no template; "+c.Advice(feed))
+		if len(found) == 0 {
+			report(true, "matches no "+Noun(feed)+"; "+c.Advice(feed))
 		}
 		if text := ambiguity(feed, found); text != "" {
 			report(false, text)

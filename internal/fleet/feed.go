@@ -66,3 +66,11 @@ func DescribeFeed(feed appsapi.Feed) string {
 func IsChartFeed(feed appsapi.Feed) bool {
 	return feed.Kind == appsapi.KindHelmChart && strings.HasPrefix(feed.APIVersion, appsapi.GroupVersion.Group+"/")
 }
+
+// Noun says what a feed picks.
+func Noun(feed appsapi.Feed) string {
+	if IsChartFeed(feed) {
+		return appsapi.KindHelmChart
+	}
+	return "template"
+}

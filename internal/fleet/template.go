@@ -25,6 +25,8 @@ type Template struct {
 	Digest string
 	// Source says where the template came from, such as "app.yaml:12". It may be empty.
 	Source string
+	// Chart is set for a HelmChart that is to be installed. One that is stored as a template, for a nested hub, has none.
+	Chart *Chart
 }
 
 // NewTemplate takes ownership of object.

@@ -15,9 +15,6 @@ type Unsupported struct {
 	Blocks bool
 }
 
-// UnsupportedChart is said of every HelmChart.
-const UnsupportedChart = "Helm charts are not supported by this release; store the output of 'helm template' as templates instead"
-
 // UnsupportedInSubscription lists what a Subscription asks for in vain.
 func UnsupportedInSubscription(spec *appsapi.SubscriptionSpec) []Unsupported {
 	var found []Unsupported
@@ -33,9 +30,6 @@ func UnsupportedInSubscription(spec *appsapi.SubscriptionSpec) []Unsupported {
 	}
 	add(!spec.SchedulingBySubGroup && slices.ContainsFunc(spec.Subscribers, func(s appsapi.Subscriber) bool { return s.SubGroupStrategy != nil }), false,
 		"a subscriber's subGroupStrategy has no effect without spec.schedulingBySubGroup; remove it")
-	for i, feed := range spec.Feeds {
-		add(IsChartFeed(feed), false, fmt.Sprintf("spec.feeds[%d] (%s) is not delivered: %s", i, DescribeFeed(feed), UnsupportedChart))
-	}
 	return found
 }
 
@@ -49,7 +43,6 @@ func UnsupportedInOverride(spec *appsapi.OverrideSpec) []Unsupported {
 			}
 		}
 		fieldPatch := entry.Type == appsapi.FieldJSONPatchType || entry.Type == appsapi.FieldMergePatchType
-		add(entry.Type == appsapi.HelmType, "type Helm is not supported by this release, so the entry is not applied")
 		add(entry.Type != appsapi.HelmType && entry.OverrideChart, "overrideChart has no effect unless the type is Helm; remove it")
 		add(!fieldPatch && (entry.FieldPath != "" || entry.FieldFormat != ""), "fieldPath and fieldFormat have no effect unless the type is FieldJSONPatch or FieldMergePatch")
 	}

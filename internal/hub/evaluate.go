@@ -56,12 +56,15 @@ func (m *memory) thaw(revision *appsapi.Revision, unpack release.Unpacker) (*rel
 
 func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confirmed release.Confirmation) *evaluation {
 	now := time.Now()
-	catalog, origins := r.parsed.catalog(v.manifests)
+	catalog, origins := r.parsed.catalog(ctx, v.manifests, v.charts)
 	templates, problems := catalog.Resolve(v.subscription.Spec.Feeds)
 	definitions := place.DefinitionsFor(&v.subscription.Spec, templates, catalog.All())
 	var unreadable string
 	for _, heads := range [][]*fleet.Template{templates, definitions} {
 		for i, head := range heads {
+			if head.Chart != nil {
+				continue
+			}
 			if whole, err := r.parsed.template(ctx, origins[head]); err == nil {
 				heads[i] = whole
 			} else if unreadable == "" {
@@ -95,7 +98,7 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 		findings := cmp.Or(m.findings[key], earlier[key])
 		if findings == nil {
 			result := subject.Renderer.Render(cluster)
-			result.Objects = nil
+			result.Objects, result.Releases = nil, nil
 			findings = &result
 		}
 		m.findings[key] = findings

@@ -33,7 +33,7 @@ func announce(recorder events.EventRecorder, object client.Object, before, after
 		return
 	}
 	switch is.Reason {
-	case appsapi.ReasonReady, appsapi.ReasonProgressing, appsapi.ReasonPending, appsapi.ReasonRemoving, appsapi.ReasonApplyUnfinished, appsapi.ReasonScheduling:
+	case appsapi.ReasonReady, appsapi.ReasonProgressing, appsapi.ReasonPending, appsapi.ReasonRemoving, appsapi.ReasonApplyUnfinished, appsapi.ReasonScheduling, appsapi.ReasonFetchingChart:
 		// Every ordinary change passes through these.
 	case appsapi.ReasonSuspended, appsapi.ReasonHeld:
 		recorder.Eventf(object, nil, corev1.EventTypeNormal, is.Reason, "Report", "%s", is.Message)

@@ -54,6 +54,9 @@ func freshView(ctx context.Context, live client.Reader, cached *view, namespaces
 	if v.placement != nil {
 		group.Go(func() error { return v.readPlacement(groupCtx, live) })
 	}
+	if slices.ContainsFunc(v.subscription.Spec.Feeds, mayPickCharts) {
+		group.Go(func() error { return refresh(groupCtx, live, &v.charts, everywhere) })
+	}
 	if otherSubscriptions {
 		group.Go(func() error { return refresh(groupCtx, live, &v.subscriptions, everywhere) })
 	}

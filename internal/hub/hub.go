@@ -73,7 +73,6 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		addOverrides(mgr, parsed, ledger),
 		addManifests(mgr, parsed),
 		addManifestSweeper(mgr),
-		addCharts(mgr),
 		addScheduler(mgr, desk, &members{observers: observed}, options),
 		push.Add(mgr, options.Log, observed),
 		mgr.Add(manager.RunnableFunc(func(context.Context) error {

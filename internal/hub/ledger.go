@@ -34,7 +34,7 @@ func (r *report) knows(override *render.Override) bool {
 	if seen := r.overrides[override.OverrideID]; seen != nil {
 		return seen == override || equality.Semantic.DeepEqual(seen.Override, override.Override)
 	}
-	return !slices.ContainsFunc(r.templates, override.Matches)
+	return !slices.ContainsFunc(r.templates, override.MayMatch)
 }
 
 // ledger carries reports from the Subscriptions' controller to the overrides'. A restart rebuilds it.

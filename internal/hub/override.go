@@ -37,6 +37,7 @@ func addOverrides(mgr manager.Manager, parsed *parsed, ledger *ledger) error {
 		Watches(&appsapi.Globalization{}, after(statusDelay, itself), builder.WithPredicates(specChanged)).
 		Watches(&appsapi.Localization{}, after(statusDelay, itself), builder.WithPredicates(specChanged)).
 		Watches(&appsapi.Manifest{}, after(statusDelay, r.concernedByManifest), specChanges).
+		Watches(&appsapi.HelmChart{}, after(statusDelay, r.concernedByManifest), builder.WithPredicates(afterStart, comesOrGoes)).
 		Watches(&clustersapi.ManagedCluster{}, after(statusDelay, r.besideCluster), builder.WithPredicates(afterStart, comesOrGoes)).
 		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
 			ledger.onChange(func(id fleet.OverrideID) { q.AddAfter(requestFor(id.Namespace, id.Name), statusDelay) })
@@ -72,10 +73,12 @@ func (r *overrides) Reconcile(ctx context.Context, request reconcile.Request) (r
 	var (
 		subscriptions []*appsapi.Subscription
 		manifests     []*appsapi.Manifest
+		charts        []*appsapi.HelmChart
 		clusters      []*clustersapi.ManagedCluster
 	)
 	err := errors.Join(
 		listCached(ctx, r.client, &subscriptions, &appsapi.SubscriptionList{}),
+		listCached(ctx, r.client, &charts, &appsapi.HelmChartList{}),
 		listCached(ctx, r.client, &manifests, &appsapi.ManifestList{}, client.InNamespace(appsapi.TemplateNamespace)),
 	)
 	if err == nil && request.Namespace != "" {
@@ -90,7 +93,7 @@ func (r *overrides) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if !complete {
 		return result(ctx, statusDelay, nil)
 	}
-	catalog, _ := r.parsed.catalog(manifests)
+	catalog, _ := r.parsed.catalog(ctx, manifests, charts)
 	before := *status.DeepCopy()
 	*status = release.SummarizeOverride(&release.OverrideInput{
 		Override: override, Generation: object.GetGeneration(), Previous: before.Observation, Catalog: catalog,

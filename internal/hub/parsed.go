@@ -12,6 +12,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -25,14 +26,19 @@ type parsed struct {
 
 func newParsed(live client.Reader) *parsed { return &parsed{live: live} }
 
-// catalog indexes the Manifests' heads, and says which Manifest each came from.
-func (p *parsed) catalog(manifests []*appsapi.Manifest) (*fleet.Catalog, map[*fleet.Template]*appsapi.Manifest) {
+// catalog indexes the Manifests' heads and the charts, and says which Manifest each head came from.
+func (p *parsed) catalog(ctx context.Context, manifests []*appsapi.Manifest, charts []*appsapi.HelmChart) (*fleet.Catalog, map[*fleet.Template]*appsapi.Manifest) {
 	heads := make([]*fleet.Template, 0, len(manifests))
 	origins := make(map[*fleet.Template]*appsapi.Manifest, len(manifests))
 	for _, manifest := range manifests {
 		// The schema admits no template without an identity, and the Manifest's status reports any other fault.
 		if head, err := p.head(manifest); err == nil {
 			heads, origins[head] = append(heads, head), manifest
+		}
+	}
+	for _, chart := range charts {
+		if t, err := fleet.NewChart(chart, "", release.ArchiveOpener(store.Unpacker(ctx, p.live))); err == nil {
+			heads = append(heads, t)
 		}
 	}
 	return fleet.NewCatalog(heads), origins

@@ -22,6 +22,7 @@ type view struct {
 	subscription   *appsapi.Subscription
 	subscriptions  []*appsapi.Subscription
 	manifests      []*appsapi.Manifest
+	charts         []*appsapi.HelmChart
 	clusters       []*clustersapi.ManagedCluster
 	globalizations []*appsapi.Globalization
 	localizations  []*appsapi.Localization
@@ -71,6 +72,7 @@ func readView(ctx context.Context, cache client.Reader, ref appsapi.Subscription
 	err := errors.Join(
 		listCached(ctx, cache, &v.subscriptions, &appsapi.SubscriptionList{}),
 		listCached(ctx, cache, &v.manifests, &appsapi.ManifestList{}, client.InNamespace(appsapi.TemplateNamespace)),
+		listCached(ctx, cache, &v.charts, &appsapi.HelmChartList{}),
 		listCached(ctx, cache, &v.clusters, &clustersapi.ManagedClusterList{}),
 		listCached(ctx, cache, &v.globalizations, &appsapi.GlobalizationList{}),
 		listCached(ctx, cache, &v.localizations, &appsapi.LocalizationList{}),

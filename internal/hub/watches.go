@@ -42,6 +42,7 @@ func addSubscriptions(mgr manager.Manager, parsed *parsed, ledger *ledger, desk 
 	return builder.ControllerManagedBy(mgr).
 		For(&appsapi.Subscription{}).
 		Watches(&appsapi.Manifest{}, byFeed, specChanges).
+		Watches(&appsapi.HelmChart{}, byFeed, builder.WithPredicates(afterStart)).
 		Watches(&appsapi.Globalization{}, byFeed, specChanges).
 		Watches(&appsapi.Localization{}, byFeed, specChanges).
 		Watches(&clustersapi.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(r.concernedByCluster), builder.WithPredicates(afterStart, clusterChanges)).
@@ -101,9 +102,11 @@ func requestFor(namespace, name string) reconcile.Request {
 func (r *subscriptions) concernedBy(ctx context.Context, object client.Object) []reconcile.Request {
 	feed := feedOf(object)
 	manifest, _ := object.(*appsapi.Manifest)
+	_, isChart := object.(*appsapi.HelmChart)
+	patches := manifest == nil && !isChart && feed != nil && !fleet.IsChartFeed(*feed) // perhaps an object inside a chart
 	defines := manifest != nil && place.IsDefinition(manifest.Template.Kind)
 	return requestsFor(ctx, r.cache, &appsapi.SubscriptionList{}, func(sub *appsapi.Subscription) bool {
-		return defines && fleet.DividingOf(&sub.Spec) != "" || slices.ContainsFunc(sub.Spec.Feeds, func(own appsapi.Feed) bool { return mayOverlap(&own, feed) })
+		return defines && fleet.DividingOf(&sub.Spec) != "" || slices.ContainsFunc(sub.Spec.Feeds, func(own appsapi.Feed) bool { return mayOverlap(&own, feed) || patches && mayPickCharts(own) })
 	})
 }
 
@@ -118,10 +121,16 @@ func feedOf(object client.Object) *appsapi.Feed {
 		return o.Spec.Feed
 	case *appsapi.Localization:
 		return o.Spec.Feed
+	case *appsapi.HelmChart:
+		return &appsapi.Feed{Kind: appsapi.KindHelmChart, Name: o.Name}
 	case *appsapi.Manifest:
 		return &appsapi.Feed{Kind: o.Template.Kind, Name: o.Template.Metadata.Name}
 	}
 	return nil
+}
+
+func mayPickCharts(feed appsapi.Feed) bool {
+	return mayOverlap(&feed, &appsapi.Feed{Kind: appsapi.KindHelmChart})
 }
 
 // mayOverlap errs towards yes. It needs no template, so it is right whichever cache is ahead.

@@ -128,8 +128,6 @@ func (e *entry) warnUnsupported(typed runtime.Object) {
 		found = fleet.UnsupportedInOverride(&typed.Spec)
 	case *clustersapi.ManagedCluster:
 		found = fleet.UnsupportedInCluster(&typed.Spec)
-	case *appsapi.HelmChart:
-		found = []fleet.Unsupported{{Message: fleet.UnsupportedChart}}
 	}
 	for _, unsupported := range found {
 		e.warn(leadingField(unsupported.Message), "%s", unsupported.Message)

@@ -96,6 +96,9 @@ type SecretReader func(name string) (*corev1.Secret, error)
 
 // Unpack returns a payload's content, checked against its digest.
 func Unpack(payload appsapi.Payload, read SecretReader) ([]byte, error) {
+	if payload.Encoding == encodingArchive {
+		return readArchive(payload.Digest, read)
+	}
 	if payload.Encoding != appsapi.EncodingZstd {
 		return nil, fmt.Errorf("payload encoding %q is unknown to this release; upgrade Atoll", payload.Encoding)
 	}

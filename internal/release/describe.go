@@ -66,6 +66,10 @@ func (in *Input) extendHistory(d *appsapi.Description, target *Target) (secrets 
 		return nil, err
 	}
 	d.Spec.Change, history = history.Extend(d.Spec.Change.Number, target, in.Now)
+	d.Spec.EarlierCharts = nil
+	for _, change := range history {
+		d.Spec.EarlierCharts = digestsOf(d.Spec.EarlierCharts, change.Sources.Pins)
+	}
 	if d.Spec.History = nil; len(history) == 0 {
 		return nil, nil
 	}
@@ -86,11 +90,10 @@ func (in *Input) packObjects(rendered render.Result, secret bool) (payload.Packe
 	if len(rendered.Failures) > 0 { // the plan rules this out, but no objects must never pass for an empty application
 		return payload.Packed{}, errors.New(rendered.Failures[0].Message)
 	}
-	objects := make([][]byte, len(rendered.Objects))
-	for i, object := range rendered.Objects {
-		objects[i] = object.JSON()
+	encoded, err := Encode(rendered)
+	if err != nil {
+		return payload.Packed{}, err
 	}
-	encoded := content.EncodeObjects(objects)
 	if packed, known := in.packed[fleet.Digest(encoded)]; known {
 		return packed, nil
 	}
@@ -103,6 +106,17 @@ func (in *Input) packObjects(rendered render.Result, secret bool) (payload.Packe
 	}
 	in.packed[packed.Digest] = packed
 	return packed, nil
+}
+
+// Encode returns a Description's content. A chart's objects are no part of it, since Helm makes them in the member.
+func Encode(rendered render.Result) ([]byte, error) {
+	objects := make([][]byte, 0, len(rendered.Objects))
+	for _, object := range rendered.Objects {
+		if object.Release == nil {
+			objects = append(objects, object.JSON())
+		}
+	}
+	return content.EncodeDelivery(objects, rendered.Releases)
 }
 
 // maxSharedPayloads bounds memory in a fleet where no two clusters are alike.

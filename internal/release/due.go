@@ -45,6 +45,8 @@ func Changes(recorded, current []appsapi.AppliedOverride) []Change {
 		old, had := unmatched[key{o.Kind, o.Name}]
 		delete(unmatched, key{o.Kind, o.Name})
 		switch {
+		case o.Idle && (!had || old.Idle):
+		case had && old.Digest == o.Digest && old.Policy == o.Policy && old.Idle != o.Idle: // a change of values did that
 		case !had:
 			changes = append(changes, Change{o.Kind, o.Name, Added, o.Policy == appsapi.ApplyNow})
 		case old != o:
@@ -52,7 +54,7 @@ func Changes(recorded, current []appsapi.AppliedOverride) []Change {
 		}
 	}
 	for _, o := range recorded {
-		if _, gone := unmatched[key{o.Kind, o.Name}]; gone {
+		if _, gone := unmatched[key{o.Kind, o.Name}]; gone && !o.Idle {
 			changes = append(changes, Change{o.Kind, o.Name, Removed, o.Policy == appsapi.ApplyNow})
 		}
 	}

@@ -75,7 +75,7 @@ func (h *Heirs) AwaitedBy(cluster fleet.Cluster, ref appsapi.ObjectRef) string {
 func (h heir) passesOver(cluster fleet.Cluster) bool {
 	status := &h.sub.Status
 	ready := meta.FindStatusCondition(status.Conditions, appsapi.ConditionReady)
-	undecided := []string{appsapi.ReasonScheduling, appsapi.ReasonApplyUnfinished, appsapi.ReasonFeedNotFound, appsapi.ReasonInvalid, appsapi.ReasonSuspended}
+	undecided := []string{appsapi.ReasonScheduling, appsapi.ReasonFetchingChart, appsapi.ReasonApplyUnfinished, appsapi.ReasonFeedNotFound, appsapi.ReasonInvalid, appsapi.ReasonSuspended}
 	return h.rules.Chooses() && status.ObservedGeneration == h.sub.Generation && ready != nil && !slices.Contains(undecided, ready.Reason) &&
 		!slices.Contains(status.BindingClusters, cluster.Namespace+"/"+cluster.Name)
 }

@@ -99,11 +99,9 @@ func (in *OverrideInput) fault(t tally) (reason, message string) {
 		return appsapi.ReasonUnknownCluster, fmt.Sprintf("namespace %s is no cluster's; move the Localization to one that 'atoll clusters' shows", o.Namespace)
 	case o.Spec.Feed == nil:
 		return appsapi.ReasonNoMatch, `it has no feed, so it matches nothing; add spec.feed, with kind "*" for every template`
-	case slices.ContainsFunc(in.Catalog.All(), o.Matches):
-	case fleet.IsChartFeed(*o.Spec.Feed):
-		return appsapi.ReasonUnsupported, fleet.UnsupportedChart
+	case slices.ContainsFunc(in.Catalog.All(), o.Matches), len(t.clusters) > 0: // the latter, inside a chart
 	default:
-		return appsapi.ReasonNoMatch, fmt.Sprintf("spec.feed (%s) matches no template; %s", fleet.DescribeFeed(*o.Spec.Feed), in.Catalog.Advice(*o.Spec.Feed))
+		return appsapi.ReasonNoMatch, fmt.Sprintf("spec.feed (%s) matches no %s; %s", fleet.DescribeFeed(*o.Spec.Feed), fleet.Noun(*o.Spec.Feed), in.Catalog.Advice(*o.Spec.Feed))
 	}
 	if len(t.clusters) == 0 {
 		return appsapi.ReasonNoClusters, "no Subscription sends the templates that it matches to a cluster that it selects; check the Subscriptions and any clusterAffinity"

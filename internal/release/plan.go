@@ -150,6 +150,7 @@ func Decide(in *Input) *Plan {
 		}
 	}
 	plan.Removal = in.guardRemoval(plan)
+	in.awaitCharts(plan)
 	in.choose(plan)
 	in.decideMoves(plan)
 	in.decideShares(plan)
@@ -240,6 +241,9 @@ func (in *Input) compare(step *Step) {
 		recordedOverrides = recorded.Overrides
 	}
 	step.Cause, step.Changes = cause(recorded, step.Inputs), Changes(recordedOverrides, step.Inputs.Overrides)
+	if recorded != nil && len(step.Changes) == 0 && recorded.Templates == step.Inputs.Templates {
+		step.Changes = repinned(recorded.Charts, step.Inputs.Charts)
+	}
 	if in.Unreadable == "" {
 		step.Findings = in.Findings(in.Subject, step.Cluster)
 	}

@@ -57,7 +57,9 @@ func markCluster(step *Step, of func(fleet.OverrideID) *Reach) {
 		return fleet.OverrideID{Kind: kind, Name: name}
 	}
 	for _, override := range step.Inputs.Overrides {
-		of(id(override.Kind, override.Name)).Marks[cluster] = MarkApplied
+		if !override.Idle {
+			of(id(override.Kind, override.Name)).Marks[cluster] = MarkApplied
+		}
 	}
 	if step.Findings != nil {
 		for _, ineffective := range step.Findings.Ineffective {
@@ -65,6 +67,9 @@ func markCluster(step *Step, of func(fleet.OverrideID) *Reach) {
 		}
 	}
 	for _, change := range step.Changes {
+		if change.Kind == appsapi.KindHelmChart {
+			continue
+		}
 		reach := of(id(change.Kind, change.Name))
 		reach.Marks[cluster], reach.Waiting = MarkPending, reach.Waiting || step.Cause == ""
 	}

@@ -56,6 +56,11 @@ func (in *Input) Cut(intact func(*appsapi.Revision) bool) (*appsapi.Revision, []
 		},
 		Spec: appsapi.RevisionSpec{Subscription: ref.Name, Number: number + 1, Objects: in.Objects()},
 	}
+	for _, t := range in.Templates {
+		if t.Chart != nil {
+			revision.Spec.Charts = digestsOf(revision.Spec.Charts, t.Chart.Frozen())
+		}
+	}
 	var secrets []*corev1.Secret
 	revision.Spec.Payload, secrets = packed.For(ownerOf(appsapi.KindRevision, revision))
 	return revision, secrets, nil
@@ -67,6 +72,12 @@ func (s *Subject) Sources(cluster fleet.Cluster) content.Sources {
 	for _, override := range s.Renderer.Reaching(cluster) {
 		if override.Kind == appsapi.KindLocalization {
 			sources.Localizations = append(sources.Localizations, override.Override)
+		}
+	}
+	for _, use := range s.Renderer.Charts(cluster) {
+		if pin := use.Pin; use.Localized {
+			pin.Error, pin.Scope = "", ""
+			sources.Pins = append(sources.Pins, pin)
 		}
 	}
 	return sources

@@ -64,7 +64,7 @@ func (in *Input) owing() appsapi.Inputs { return appsapi.Inputs{SubscriptionUID:
 
 // restore brings back a change with its record, so that whatever made the cluster due then does so again.
 func (in *Input) restore(change *content.Change, localizations []*render.Override, cause string) (*Target, error) {
-	subject, err := in.with(change.Revision, localizations)
+	subject, err := in.with(change.Revision, localizations, change.Sources.Pins)
 	if err != nil {
 		return nil, err
 	}
@@ -80,12 +80,12 @@ func (in *Input) earlierRevision(history History, revision int64) (*Target, erro
 	then, running := history.last(func(c *content.Change) bool { return c.Revision == revision }), in.thaw(present.Revision)
 	if then != nil && running.err == nil {
 		for _, old := range compile(then.Sources.Localizations) {
-			if !slices.ContainsFunc(running.Templates, old.Matches) && named(localizations, old.Name) == nil {
+			if !slices.ContainsFunc(running.Templates, old.MayMatch) && named(localizations, old.Name) == nil {
 				localizations = append(localizations, old)
 			}
 		}
 	}
-	subject, err := in.with(revision, localizations)
+	subject, err := in.with(revision, localizations, present.Sources.Pins)
 	if err != nil {
 		return nil, err
 	}

@@ -110,7 +110,7 @@ func (s *staged) whyBehind(step *Step, status *appsapi.RolloutStatus) string {
 // whyDiffers says why a placed cluster is due for a Subject that would change it, or returns "".
 func (s *Subject) whyDiffers(step *Step) string {
 	recorded, wanted := step.Description.Spec.Inputs, s.Inputs(step.Cluster)
-	if recorded.Templates == wanted.Templates && slices.Equal(recorded.Overrides, wanted.Overrides) {
+	if recorded.Templates == wanted.Templates && len(Changes(recorded.Overrides, wanted.Overrides)) == 0 && slices.Equal(recorded.Charts, wanted.Charts) {
 		return ""
 	}
 	recorded.Overrides, wanted.Overrides = globalizations(recorded.Overrides), globalizations(wanted.Overrides)
@@ -220,7 +220,7 @@ func (s *staged) hurry(step *Step, steady bool) bool {
 		// ApplyLater Localizations may have been written for the Revision that it waits for, and wait with it.
 		sources, readErr := readSources(step.Description, s.Unpack)
 		if err = readErr; err == nil {
-			running, err = s.with(spec.Revision, withUrgent(compile(sources.Localizations), s.localizationsOf(cluster)))
+			running, err = s.with(spec.Revision, withUrgent(compile(sources.Localizations), s.localizationsOf(cluster)), sources.Pins)
 		}
 	}
 	var target *Target

@@ -88,7 +88,7 @@ func outlook(reason string) string {
 	case appsapi.ReasonReady:
 		return ""
 	case appsapi.ReasonProgressing, appsapi.ReasonRemoving, appsapi.ReasonUnreachable, appsapi.ReasonDeliveryFailed, appsapi.ReasonApplyUnfinished,
-		appsapi.ReasonScheduling, appsapi.ReasonUnplaced:
+		appsapi.ReasonScheduling, appsapi.ReasonUnplaced, appsapi.ReasonFetchingChart:
 		return appsapi.ConditionReconciling
 	default:
 		return appsapi.ConditionStalled
@@ -218,8 +218,6 @@ func verdict(in *Input, plan *Plan, status *appsapi.SubscriptionStatus, standing
 		return appsapi.ReasonReady, "there are no replicas to place, so no cluster is chosen"
 	case len(standings) == 0:
 		return appsapi.ReasonNoClusters, whyNoClusters(plan)
-	case slices.ContainsFunc(in.Subscription.Spec.Feeds, fleet.IsChartFeed):
-		return appsapi.ReasonUnsupported, "everything but the charts is delivered: " + fleet.UnsupportedChart
 	}
 	message = Count(status.CompletedReleases, "cluster") + " current and healthy"
 	if lost := status.DesiredReleases - status.CompletedReleases; lost > 0 {
@@ -228,7 +226,7 @@ func verdict(in *Input, plan *Plan, status *appsapi.SubscriptionStatus, standing
 	if status.PendingClusters > 0 {
 		message += fmt.Sprintf("; overrides are pending for %d, until the next change or %s", status.PendingClusters, Command("sync", ref))
 	}
-	return appsapi.ReasonReady, message
+	return appsapi.ReasonReady, message + in.staleRanges()
 }
 
 func whyNoClusters(plan *Plan) string {

@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,14 +90,21 @@ func (s *Subject) Inputs(cluster fleet.Cluster) appsapi.Inputs {
 	if !known {
 		inputs = s.shared
 		inputs.ClusterSync, inputs.Overrides = s.clusterSyncs[cluster.Name], s.applied(cluster)
+		for _, use := range s.Renderer.Charts(cluster) {
+			inputs.Charts = append(inputs.Charts, appsapi.AppliedChart{Name: use.Chart.Namespace + "/" + use.Chart.Name, Version: use.Pin.Resolved, Digest: use.Pin.Digest})
+		}
 		s.inputs[cluster.Name] = inputs
 	}
 	return inputs
 }
 
 func (s *Subject) applied(cluster fleet.Cluster) (applied []appsapi.AppliedOverride) {
-	for _, override := range s.Renderer.Reaching(cluster) {
-		applied = append(applied, override.Applied(cluster))
+	selecting, reaching := s.Renderer.Selecting(cluster), s.Renderer.Reaching(cluster)
+	for _, override := range selecting {
+		record := override.Applied(cluster)
+		if record.Idle = len(reaching) < len(selecting) && !slices.Contains(reaching, override); !record.Idle || record.Policy == appsapi.ApplyNow {
+			applied = append(applied, record)
+		}
 	}
 	return applied
 }
@@ -106,6 +114,22 @@ func (s *Subject) RenderKey(cluster fleet.Cluster) string {
 	parts := []string{cluster.Namespace, cluster.Name, s.shared.Templates}
 	for _, override := range s.Inputs(cluster).Overrides {
 		parts = append(parts, override.Kind, override.Name, string(override.Policy), override.Digest)
+	}
+	for _, use := range s.Renderer.Charts(cluster) {
+		parts = append(parts, use.Pin.Digest, use.Failure)
+	}
+	return fleet.Hash(parts...)
+}
+
+// writtenKey is like RenderKey, but needs no chart's archive, so that a client can work it out cheaply.
+func (s *Subject) writtenKey(cluster fleet.Cluster) string {
+	if !s.Renderer.HasCharts() {
+		return s.RenderKey(cluster)
+	}
+	parts := []string{cluster.Namespace, cluster.Name}
+	for _, override := range s.Renderer.Selecting(cluster) {
+		record := override.Applied(cluster)
+		parts = append(parts, record.Kind, record.Name, string(record.Policy), record.Digest)
 	}
 	return fleet.Hash(parts...)
 }
@@ -128,7 +152,7 @@ func (s *Subject) Fingerprint() string {
 		if s.selector == nil || !s.selector.Selects(cluster) {
 			continue
 		}
-		parts = append(parts, s.RenderKey(cluster), strconv.FormatBool(cluster.Evacuating))
+		parts = append(parts, s.writtenKey(cluster), strconv.FormatBool(cluster.Evacuating))
 		for _, taint := range cluster.Taints {
 			parts = append(parts, taint.ToString())
 		}

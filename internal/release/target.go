@@ -34,7 +34,7 @@ func (s *Subject) target(revision int64, cluster fleet.Cluster, cause string) *T
 
 // stillDue makes a move leave open whatever was open in an earlier record.
 func (t *Target) stillDue(earlier appsapi.Inputs) *Target {
-	earlier.Templates, earlier.Overrides = t.Record.Templates, t.Record.Overrides
+	earlier.Templates, earlier.Overrides, earlier.Charts = t.Record.Templates, t.Record.Overrides, t.Record.Charts
 	t.Record = earlier
 	return t
 }
@@ -91,20 +91,20 @@ func (in *Input) thaw(number int64) *thawed {
 func (in *Input) withCurrent(revision int64) (*Subject, error) {
 	t := in.thaw(revision)
 	if t.err == nil && t.current == nil {
-		t.current = in.of(t.Templates, slices.Concat(t.Globalizations, in.localizations))
+		t.current = in.of(in.withPins(t.Templates, nil), slices.Concat(t.Globalizations, in.localizations))
 	}
 	return t.current, t.err
 }
 
-// with returns a Revision with the given Localizations.
-func (in *Input) with(revision int64, localizations []*render.Override) (*Subject, error) {
+// with returns a Revision with the given Localizations, and the pins that they had.
+func (in *Input) with(revision int64, localizations []*render.Override, pins []appsapi.ChartPin) (*Subject, error) {
 	switch t := in.thaw(revision); {
 	case t.err != nil:
 		return nil, t.err
 	case len(localizations) > 0:
-		return in.of(t.Templates, slices.Concat(t.Globalizations, localizations)), nil
+		return in.of(in.withPins(t.Templates, pins), slices.Concat(t.Globalizations, localizations)), nil
 	case t.bare == nil:
-		t.bare = in.of(t.Templates, t.Globalizations)
+		t.bare = in.of(in.withPins(t.Templates, nil), t.Globalizations)
 		fallthrough
 	default:
 		return t.bare, nil

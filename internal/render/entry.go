@@ -84,7 +84,7 @@ func (e *entry) stepFor(cluster fleet.Cluster) (step, error) {
 	if e.step != nil {
 		return e.step, nil
 	}
-	value, fieldPath, err := e.fill(&filler{lookUp: func(v variable) (string, error) { return v.valueIn(cluster) }})
+	value, fieldPath, err := e.fill(fillerFor(cluster))
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +116,12 @@ func (e *entry) parse(value any, fieldPath string, final bool) (step, error) {
 			return fieldStep(fieldPath, e.FieldFormat, merge)
 		}
 		return func(object map[string]any, _ appsapi.ObjectRef) (any, []patch.Edit, error) { return merge(object) }, nil
+	case appsapi.HelmType:
+		changes, ok := value.(map[string]any)
+		if !ok {
+			return nil, fmt.Errorf("value: it must be a map, as in values.yaml, not %s", patch.TypeName(value))
+		}
+		return helmStep(changes, e.OverrideChart)
 	case appsapi.ImageType:
 		image, err := patch.ParseImage(value)
 		if err == nil && final {

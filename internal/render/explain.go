@@ -70,9 +70,10 @@ type Explanation struct {
 	rendering *rendering
 }
 
-// Explain renders one template for one cluster. Overrides may be in any order, and may include ones that do not apply.
+// Explain renders one template for one cluster. Of a chart it explains the HelmChart, with the values under /values;
+// ChartObjects gives the templates inside it. Overrides may be in any order, and may include ones that do not apply.
 func Explain(t *fleet.Template, overrides []*Override, cluster fleet.Cluster) (*Explanation, error) {
-	r := renderObject(t, false, New([]*fleet.Template{t}, overrides).Reaching(cluster), cluster)
+	r := renderObject(t, false, New([]*fleet.Template{t}, overrides).Selecting(cluster), cluster)
 	var errs []error
 	for _, failure := range r.failures {
 		errs = append(errs, errors.New(failure.Message))

@@ -20,6 +20,8 @@ type outcome struct {
 	conflicts []Conflict
 	shifts    []Shift
 	effective []*Override
+	// installation is set for a chart.
+	installation *installation
 }
 
 // rendering is one template on its way through its overrides.
@@ -38,6 +40,23 @@ type rendering struct {
 }
 
 func renderObject(t *fleet.Template, isSound bool, overrides []*Override, cluster fleet.Cluster) *rendering {
+	if t.Chart != nil {
+		return renderChart(t, overrides, cluster)
+	}
+	r := applyEntries(t, overrides, cluster, func(e *entry) bool { return e.Type != appsapi.HelmType })
+	if len(r.failures) > 0 {
+		return r
+	}
+	r.check(isSound)
+	r.finish()
+	if len(r.applied) > 0 && len(r.failures) == 0 {
+		r.findShifts()
+	}
+	return r
+}
+
+// applyEntries stops at the first entry that fails.
+func applyEntries(t *fleet.Template, overrides []*Override, cluster fleet.Cluster, wanted func(*entry) bool) *rendering {
 	r := &rendering{outcome: &outcome{}, template: t, content: t.Object, trace: patch.NewTrace(t.Object)}
 	for _, o := range overrides {
 		for _, problem := range o.problems {
@@ -49,20 +68,14 @@ func renderObject(t *fleet.Template, isSound bool, overrides []*Override, cluste
 	}
 	for _, o := range overrides {
 		for _, e := range o.entries {
+			if !wanted(e) {
+				continue
+			}
 			if err := r.apply(e, cluster); err != nil {
 				r.failures = append(r.failures, r.blame(e, err.Error()))
 				return r
 			}
 		}
-	}
-	r.check(isSound)
-	r.finish()
-	r.findConflicts()
-	if len(r.applied) > 0 && len(r.failures) == 0 {
-		r.findShifts()
-	}
-	for author := range r.trace.Standing() {
-		r.effective = append(r.effective, r.applied[author].override)
 	}
 	return r
 }
@@ -81,7 +94,8 @@ func (r *rendering) apply(e *entry, cluster fleet.Cluster) error {
 		return err
 	}
 	content, _ := patched.(map[string]any)
-	if ref, err := fleet.RefOf(content); err != nil || ref != r.template.Ref {
+	written, _ := fleet.RefOf(r.template.Object) // a chart's object may leave out the namespace that its Ref has
+	if ref, err := fleet.RefOf(content); err != nil || ref != written && ref != r.template.Ref {
 		return errors.New("an override may not change an object's group, kind, name or namespace; store another template instead")
 	}
 	r.content = content
@@ -156,6 +170,10 @@ func (r *rendering) attribute(finding kinds.Finding) (*entry, string) {
 }
 
 func (r *rendering) finish() {
+	r.findConflicts()
+	for author := range r.trace.Standing() {
+		r.effective = append(r.effective, r.applied[author].override)
+	}
 	r.object = &Object{Ref: r.template.Ref, Content: r.content}
 	if len(r.applied) == 0 {
 		r.object.json = r.template.JSON

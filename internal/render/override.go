@@ -31,9 +31,6 @@ func Compile(override fleet.Override) *Override {
 	o := &Override{Override: override, affinity: labels.Everything()}
 	o.compileSelectors()
 	for i, spec := range o.Spec.Overrides {
-		if spec.Type == appsapi.HelmType {
-			continue
-		}
 		e := &entry{OverrideEntry: spec, override: o, index: i}
 		variables, unknown, err := e.compile()
 		if err != nil {
@@ -96,6 +93,15 @@ func (o *Override) Selects(cluster fleet.Cluster) bool {
 
 // Matches tells whether the override's feed picks a template.
 func (o *Override) Matches(t *fleet.Template) bool { return o.matcher.Matches(t) }
+
+// MayMatch tells whether the override matches a template or, if that is a chart, could match one of its objects.
+func (o *Override) MayMatch(t *fleet.Template) bool {
+	return o.Matches(t) || t.Chart != nil && o.patchesObjects()
+}
+
+func (o *Override) patchesObjects() bool {
+	return o.Spec.Feed != nil && !fleet.IsChartFeed(*o.Spec.Feed) && slices.ContainsFunc(o.entries, func(e *entry) bool { return e.Type != appsapi.HelmType })
+}
 
 // Applied returns the record of this version of the override, as a cluster gets it.
 func (o *Override) Applied(cluster fleet.Cluster) appsapi.AppliedOverride {

@@ -12,15 +12,20 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/kinds"
+	"github.com/atoll-fleet/atoll/internal/patch"
 )
 
 // Object is a rendered object. Clusters that get the same overrides share one, so nothing may change it.
 type Object struct {
 	Ref     appsapi.ObjectRef
 	Content map[string]any
+	// Release is set for an object of a chart, which Helm makes again in the member. It is here to be looked at.
+	Release *fleet.Release
 
-	once sync.Once
-	json []byte
+	// generated lists the fields that come out differently each time. It may be nil.
+	generated func() []patch.Pointer
+	once      sync.Once
+	json      []byte
 }
 
 // JSON returns Content with its keys sorted. It is encoded on first use, which a preview in YAML never makes.
@@ -42,6 +47,8 @@ type Failure struct {
 	Message string
 	// InTemplate is set for a fault that checking the template alone finds as well.
 	InTemplate bool
+	// Fetching is set when the only fault is that a chart has not been fetched yet.
+	Fetching bool
 }
 
 // Warning is a fault that does not stop rendering.
@@ -64,8 +71,9 @@ func DescribeConflict(loser, winner fleet.OverrideID, fields string) string {
 
 // Result is what one cluster gets.
 type Result struct {
-	// Objects are in the order of the templates. There are none if there are Failures.
+	// Objects are in the order of the templates, with a chart's in its place. There are none if there are Failures.
 	Objects   []*Object
+	Releases  []*fleet.Release
 	Failures  []Failure
 	Conflicts []Conflict
 	Warnings  []Warning
@@ -85,6 +93,8 @@ type Renderer struct {
 	global  []int
 	local   map[string][]int
 	done    map[input]*outcome
+	// charts holds the indices of the templates that are charts.
+	charts []int
 	// sound tells of the templates checked so far whether they are free of faults.
 	sound map[*fleet.Template]bool
 }
@@ -95,14 +105,19 @@ type input struct {
 	overrides string
 }
 
-// New keeps the overrides that match a template. Their order does not matter.
+// New keeps the overrides that match a template, or may match inside a chart. Their order does not matter.
 func New(templates []*fleet.Template, overrides []*Override) *Renderer {
 	r := &Renderer{templates: templates, local: map[string][]int{}, done: map[input]*outcome{}, sound: map[*fleet.Template]bool{}}
+	for i, t := range templates {
+		if t.Chart != nil {
+			r.charts = append(r.charts, i)
+		}
+	}
 	matched := map[*Override][]int{}
 	for _, o := range overrides {
 		var indices []int
 		for i, t := range templates {
-			if o.Matches(t) {
+			if o.MayMatch(t) {
 				indices = append(indices, i)
 			}
 		}
@@ -122,19 +137,40 @@ func New(templates []*fleet.Template, overrides []*Override) *Renderer {
 	return r
 }
 
-// Overrides returns those that match a template, in the order of their application.
+// Overrides returns those that New kept, in the order of their application.
 func (r *Renderer) Overrides() []*Override { return r.overrides }
 
-// Reaching returns those of Overrides that select a cluster.
+// Selecting returns those of Overrides that select a cluster. It expands no chart.
+func (r *Renderer) Selecting(cluster fleet.Cluster) []*Override {
+	var selecting []*Override
+	for _, i := range r.selecting(cluster) {
+		selecting = append(selecting, r.overrides[i])
+	}
+	return selecting
+}
+
+// Reaching returns those of Selecting that match a template, or an object that a chart has in the cluster.
 func (r *Renderer) Reaching(cluster fleet.Cluster) []*Override {
-	var reaching []*Override
-	for _, i := range r.reaching(cluster) {
-		reaching = append(reaching, r.overrides[i])
+	if len(r.charts) == 0 {
+		return r.Selecting(cluster)
+	}
+	return r.reaching(cluster, r.outcomes(cluster, r.charts))
+}
+
+func (r *Renderer) reaching(cluster fleet.Cluster, outcomes []*outcome) (reaching []*Override) {
+	for _, i := range r.selecting(cluster) {
+		o := r.overrides[i]
+		if len(r.charts) == 0 || slices.ContainsFunc(r.matched[i], func(t int) bool { return o.Matches(r.templates[t]) }) ||
+			slices.ContainsFunc(outcomes, func(done *outcome) bool {
+				return done.installation != nil && slices.Contains(done.installation.patches, o)
+			}) {
+			reaching = append(reaching, o)
+		}
 	}
 	return reaching
 }
 
-func (r *Renderer) reaching(cluster fleet.Cluster) []int {
+func (r *Renderer) selecting(cluster fleet.Cluster) []int {
 	var indices []int
 	for _, i := range r.global {
 		if r.overrides[i].Selects(cluster) {
@@ -153,27 +189,41 @@ func (r *Renderer) isSound(t *fleet.Template) bool {
 	return sound
 }
 
-// Render returns what a cluster gets.
-func (r *Renderer) Render(cluster fleet.Cluster) Result {
-	reaching := r.reaching(cluster)
+// outcomes renders the templates with the given indices or, given nil, all of them.
+func (r *Renderer) outcomes(cluster fleet.Cluster, only []int) []*outcome {
 	overrides, keys := make([][]*Override, len(r.templates)), make([][]byte, len(r.templates))
-	for _, i := range reaching {
+	for _, i := range r.selecting(cluster) {
 		digest := r.overrides[i].digestFor(cluster)
 		for _, t := range r.matched[i] {
 			overrides[t] = append(overrides[t], r.overrides[i])
 			keys[t] = append(binary.AppendVarint(keys[t], int64(i)), digest...)
 		}
 	}
-
-	result := Result{Objects: make([]*Object, 0, len(r.templates))}
-	effective, said := map[*Override]bool{}, map[string]bool{}
+	outcomes := make([]*outcome, 0, len(r.templates))
 	for i, t := range r.templates {
+		if only != nil && !slices.Contains(only, i) {
+			continue
+		}
 		key := input{i, string(keys[i])}
 		if r.done[key] == nil {
-			r.done[key] = renderObject(t, r.isSound(t), overrides[i], cluster).outcome
+			r.done[key] = renderObject(t, t.Chart == nil && r.isSound(t), overrides[i], cluster).outcome
 		}
-		done := r.done[key]
-		result.Objects = append(result.Objects, done.object)
+		outcomes = append(outcomes, r.done[key])
+	}
+	return outcomes
+}
+
+// Render returns what a cluster gets.
+func (r *Renderer) Render(cluster fleet.Cluster) Result {
+	result := Result{Objects: make([]*Object, 0, len(r.templates))}
+	effective, said := map[*Override]bool{}, map[string]bool{}
+	outcomes := r.outcomes(cluster, nil)
+	for _, done := range outcomes {
+		if in := done.installation; in != nil {
+			result.Objects, result.Releases = append(result.Objects, in.objects...), append(result.Releases, in.release)
+		} else {
+			result.Objects = append(result.Objects, done.object)
+		}
 		result.Conflicts = append(result.Conflicts, done.conflicts...)
 		result.Warnings = append(result.Warnings, done.warnings...)
 		result.Shifts = append(result.Shifts, done.shifts...)
@@ -186,12 +236,15 @@ func (r *Renderer) Render(cluster fleet.Cluster) Result {
 			effective[o] = true
 		}
 	}
+	if len(result.Failures) == 0 && len(result.Releases) > 0 {
+		result.Failures = findTwins(result)
+	}
 	if len(result.Failures) > 0 {
-		result.Objects = nil
+		result.Objects, result.Releases = nil, nil
 		return result
 	}
-	for _, i := range reaching {
-		if o := r.overrides[i]; !effective[o] {
+	for _, o := range r.reaching(cluster, outcomes) {
+		if !effective[o] {
 			result.Ineffective = append(result.Ineffective, o.OverrideID)
 		}
 	}

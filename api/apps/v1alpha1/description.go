@@ -51,6 +51,11 @@ type DescriptionSpec struct {
 	// +optional
 	History *Payload `json:"history,omitempty"`
 
+	// EarlierCharts lists the digests of the chart archives that rolling back to the history needs beside those of Revisions.
+	// +listType=atomic
+	// +optional
+	EarlierCharts []string `json:"earlierCharts,omitempty"`
+
 	// Shares replace the replica counts of the divided workloads in the payload. They are no change of content.
 	// +listType=atomic
 	// +optional
@@ -144,6 +149,20 @@ type Inputs struct {
 	// +listType=atomic
 	// +optional
 	Overrides []AppliedOverride `json:"overrides,omitempty"`
+	// Charts lists what each HelmChart was pinned to. A new pin alone makes no cluster due.
+	// +listType=atomic
+	// +optional
+	Charts []AppliedChart `json:"charts,omitempty"`
+}
+
+// AppliedChart is the archive that one cluster got for a HelmChart.
+type AppliedChart struct {
+	// Name is the HelmChart's NAMESPACE/NAME.
+	Name string `json:"name"`
+	// +optional
+	Version string `json:"version,omitempty"`
+	// +optional
+	Digest string `json:"digest,omitempty"`
 }
 
 // AppliedOverride is one version of an override, as one cluster got it.
@@ -153,6 +172,10 @@ type AppliedOverride struct {
 	Policy OverridePolicy `json:"policy"`
 	// Digest covers the override's priority, feed and entries, and the values substituted for the cluster.
 	Digest string `json:"digest"`
+	// Idle marks an ApplyNow override that matched none of a chart's objects. It is recorded since other values can make
+	// it match, and that is then part of their change and not a reason of its own.
+	// +optional
+	Idle bool `json:"idle,omitempty"`
 }
 
 // MaxListedObjects bounds every per-object list in a Description's status.

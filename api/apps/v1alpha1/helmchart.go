@@ -2,12 +2,13 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// HelmChart names a chart to install. This release stores it and reports it as unsupported.
+// HelmChart names a chart. A Subscription that feeds it makes it a Helm release of the same name in each cluster.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=chart;charts,categories=clusternet;atoll
 // +kubebuilder:printcolumn:name="Chart",type=string,JSONPath=`.spec.chart`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
+// +kubebuilder:printcolumn:name="Pinned",type=string,JSONPath=`.status.version`
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -23,8 +24,9 @@ type HelmChart struct {
 
 // HelmChartSpec says where a chart comes from and how Helm installs it.
 type HelmChartSpec struct {
-	// Repository is the URL of an HTTP repository or an OCI registry.
-	// +kubebuilder:validation:Pattern=`^(https?|oci)://\S+$`
+	// Repository is the URL of an HTTP repository or an OCI registry. For a chart that was given to
+	// 'atoll apply' as a folder or an archive, it is local:// and the archive's SHA-256.
+	// +kubebuilder:validation:Pattern=`^((https?|oci)://\S+|local://([0-9a-f]{64})?)$`
 	Repository string `json:"repo"`
 	// Chart is the chart's name in the repository.
 	// +kubebuilder:validation:MinLength=1
@@ -37,6 +39,10 @@ type HelmChartSpec struct {
 	// ChartPullSecret names the Secret with the repository's credentials.
 	// +optional
 	ChartPullSecret *ChartPullSecret `json:"chartPullSecret,omitempty"`
+	// CABundle holds, as PEM, authorities to trust for the repository beside the system's.
+	// +kubebuilder:validation:MaxLength=65536
+	// +optional
+	CABundle string `json:"caBundle,omitempty"`
 	// PlainHTTP reaches an OCI registry without TLS.
 	// +optional
 	PlainHTTP bool `json:"plainHTTP,omitempty"`
@@ -77,7 +83,15 @@ type HelmChartSpec struct {
 	ReplaceCRDs bool `json:"replaceCRDs,omitempty"`
 }
 
-// ChartPullSecret names a Secret on the hub.
+// LocalRepository starts the repo of a chart whose archive was stored by 'atoll apply'.
+const LocalRepository = "local://"
+
+// Source returns what the spec asks a repository for.
+func (s *HelmChartSpec) Source() ChartSource {
+	return ChartSource{Repository: s.Repository, Chart: s.Chart, Version: s.Version}
+}
+
+// ChartPullSecret names a Secret on the hub, which must be in the HelmChart's own namespace.
 type ChartPullSecret struct {
 	// +optional
 	Name string `json:"name,omitempty"`
@@ -88,7 +102,51 @@ type ChartPullSecret struct {
 // HelmChartStatus says whether the chart can be used.
 type HelmChartStatus struct {
 	Observation `json:",inline"`
+	// Version is what spec.version is pinned to.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// Pins has an entry for the spec, and for each other source that overrides make of it.
+	// +listType=atomic
+	// +optional
+	Pins []ChartPin `json:"pins,omitempty"`
+	// Syncs holds, by NAMESPACE/NAME of a Subscription, a digest of the sync requests for which ranges have been resolved.
+	// +optional
+	Syncs map[string]string `json:"syncs,omitempty"`
 }
+
+// ChartSource is what a repository is asked for.
+type ChartSource struct {
+	Repository string `json:"repo"`
+	Chart      string `json:"chart"`
+	// +optional
+	Version string `json:"version,omitempty"`
+}
+
+// ChartPin is what a source was resolved to, or why it could not be.
+type ChartPin struct {
+	ChartSource `json:",inline"`
+	// Resolved is the exact version, and Digest the SHA-256 of the archive that the hub keeps, as "sha256:HEX".
+	// +optional
+	Resolved string `json:"resolved,omitempty"`
+	// +optional
+	Digest string `json:"digest,omitempty"`
+	// Error says why the last fetch failed. A pin that has a digest goes on being used.
+	// +optional
+	Error string `json:"error,omitempty"`
+	// Scope is empty for a source that the spec or Globalizations give.
+	// +optional
+	Scope PinScope `json:"scope,omitempty"`
+}
+
+// PinScope says why a pin is no part of Revisions.
+type PinScope string
+
+const (
+	// PinLocalized means that only Localizations give the source, so Descriptions record the pin.
+	PinLocalized PinScope = "Localized"
+	// PinUnused means that nothing gives the source now. Going back to it needs no repository.
+	PinUnused PinScope = "Unused"
+)
 
 // HelmChartList is a list of HelmCharts.
 // +kubebuilder:object:root=true

@@ -27,7 +27,11 @@ type RevisionSpec struct {
 	// +listType=atomic
 	// +optional
 	Objects []ObjectRef `json:"objects,omitempty"`
-	// Payload holds the templates, and every Globalization whose feed matches one of them.
+	// Charts lists the digests of the chart archives that it is pinned to, which the hub keeps.
+	// +listType=atomic
+	// +optional
+	Charts []string `json:"charts,omitempty"`
+	// Payload holds the templates and HelmCharts, and every Globalization whose feed matches one of them or may match inside a chart.
 	Payload Payload `json:"payload"`
 }
 

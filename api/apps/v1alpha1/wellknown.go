@@ -105,6 +105,8 @@ const (
 	ReasonConflict         = "Conflict"
 	ReasonIneffective      = "Ineffective"
 	ReasonDuplicate        = "Duplicate"
+	ReasonFetchingChart    = "FetchingChart"
+	ReasonFetchFailed      = "FetchFailed"
 	ReasonScheduling       = "Scheduling"
 	ReasonUnplaced         = "Unplaced"
 	ReasonPreempting       = "Preempting"
