@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/atoll-fleet/atoll/internal/pods"
@@ -23,10 +24,11 @@ func (l *Ledger) Answer(_ context.Context, q Question) (Answer, error) {
 	}
 	l.recordClaims(q.Claims, q.Complete)
 	var stuck []Stuck
+	var arriving []Key
 	if q.Complete {
 		l.advance(q.Now)
 		l.settleAfresh()
-		stuck = l.stuck(q.Patience)
+		stuck, arriving = l.stuck(q.Patience), l.arriving()
 	} else {
 		l.settle(byUrgency)
 	}
@@ -37,8 +39,18 @@ func (l *Ledger) Answer(_ context.Context, q Question) (Answer, error) {
 	case q.Bid != nil:
 		answer = l.bid(q.Bid)
 	}
-	answer.Stuck = stuck
+	answer.Stuck, answer.Arriving = stuck, arriving
 	return answer, nil
+}
+
+func (l *Ledger) arriving() (keys []Key) {
+	for _, c := range l.claims {
+		if len(c.phantoms)+c.unbound > 0 {
+			keys = append(keys, c.Key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b Key) int { return compareKeys(&a, &b) })
+	return keys
 }
 
 func (l *Ledger) ask(ask *Ask) Answer {

@@ -89,6 +89,8 @@ type Answer struct {
 	Seats []string `json:"seats,omitempty"`
 	// Stuck comes with Complete.
 	Stuck []Stuck `json:"stuck,omitempty"`
+	// Arriving comes with Complete too. It lists the claims with replicas that count on a node and are not bound to one yet.
+	Arriving []Key `json:"arriving,omitempty"`
 }
 
 // Victim is one replica that gives way.

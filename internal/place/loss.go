@@ -6,6 +6,16 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 )
 
+// standAside keeps a victim from growing where its preemptor's pods are still on their way. It may fit into gaps on
+// other nodes, but the member's scheduler prefers the emptiest node, which is the one that was just freed.
+func (s *scheduler) standAside(c *claimant) {
+	for _, loss := range c.spec.Losses {
+		if w, i := c.find(loss.Workload, loss.Cluster); w != nil && c.members[i].arriving[loss.To] && s.wakeAt(loss.Time.Add(nominationLimit)) {
+			w.note(i).yielded = true
+		}
+	}
+}
+
 // reviewLosses counts what a victim still lacks, and forgets the losses that no longer matter.
 func (s *scheduler) reviewLosses(c *claimant) {
 	if len(c.spec.Losses) == 0 {

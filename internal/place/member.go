@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fit"
 )
 
@@ -17,6 +18,8 @@ type member struct {
 	unsent []fit.Claim
 	// levels holds the priorities of the Subscriptions that could give way here.
 	levels map[int32]bool
+	// arriving holds the Subscriptions whose replicas here are not all bound to nodes yet.
+	arriving map[appsapi.SubscriptionRef]bool
 	// takenBy is the highest priority that took or nominated room in this round.
 	takenBy *int32
 }
@@ -24,7 +27,7 @@ type member struct {
 func (s *scheduler) member(name string) *member {
 	m := s.members[name]
 	if m == nil {
-		m = &member{Member: s.Member(name), levels: map[int32]bool{}}
+		m = &member{Member: s.Member(name), levels: map[int32]bool{}, arriving: map[appsapi.SubscriptionRef]bool{}}
 		s.members[name] = m
 	}
 	return m
@@ -48,7 +51,7 @@ func (m *member) take(priority int32) {
 	}
 }
 
-// open tells every member all that is promised in it, and learns which replicas are stuck.
+// open tells every member all that is promised in it, and learns which replicas are stuck or still arriving.
 func (s *scheduler) open(queue []*claimant) {
 	for _, c := range queue {
 		for _, w := range c.workloads {
@@ -60,11 +63,19 @@ func (s *scheduler) open(queue []*claimant) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.members)) {
-		for _, stuck := range s.members[name].ask(s.ctx, fit.Question{Complete: true, Now: s.Now, Patience: s.Patience}).Stuck {
+		m := s.members[name]
+		answer := m.ask(s.ctx, fit.Question{Complete: true, Now: s.Now, Patience: s.Patience})
+		for _, stuck := range answer.Stuck {
 			if w, i := s.find(stuck.Key, name); w != nil {
 				w.note(i).stuck = stuck
 			}
 		}
+		for _, key := range answer.Arriving {
+			m.arriving[key.Subscription] = true
+		}
+	}
+	for _, c := range queue {
+		s.standAside(c)
 	}
 }
 
