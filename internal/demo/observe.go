@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/forecast"
 	"github.com/atoll-fleet/atoll/internal/pods"
@@ -114,6 +115,26 @@ func confirmPreemption(cluster string) step {
 			return fmt.Errorf("the plan was wrong: it foretold node %s and victims %v", s.foretold.Node, s.foretold.Victims)
 		}
 		return say("The same node and the same victim as the plan foretold.")(ctx, s)
+	}
+}
+
+// showVictim waits until a Subscription lacks just so many replicas for having been preempted, and shows its status.
+func showVictim(name string, lost int32) step {
+	return func(ctx context.Context, s *stage) error {
+		err := s.await(ctx, "hub", func(hub client.Reader) error {
+			sub := &appsapi.Subscription{}
+			if err := hub.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceDefault, Name: name}, sub); err != nil {
+				return err
+			}
+			if !meta.IsStatusConditionTrue(sub.Status.Conditions, appsapi.ConditionPreempted) || sub.Status.UnplacedReplicas != lost {
+				return fmt.Errorf("%s should have lost %d replicas to a preemption, but has %d unplaced", name, lost, sub.Status.UnplacedReplicas)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return atoll("status "+name)(ctx, s)
 	}
 }
 

@@ -37,6 +37,15 @@ func story() []step {
 		say("Nothing has changed yet. Now for real:"),
 		atoll("subscribe checkout -f checkout.yaml --clusters region=eu --wait"),
 		confirmPreemption("cluster-01"),
+
+		chapter("Divide replicas by room, and let priority decide", "reports.yaml has 6 replicas of priority 10, which fill the two US clusters."),
+		atoll("apply -f reports.yaml --wait"),
+		say("payments.yaml has 2 replicas of priority 1000, and neither cluster has room for one."),
+		atoll("apply -f payments.yaml --wait"),
+		showVictim("reports", 2),
+		say("Victims return when room does:"),
+		atoll("delete -f payments.yaml"),
+		atoll("status reports --wait"),
 	}
 }
 

@@ -51,7 +51,8 @@ func TestDemoTellsItsStory(t *testing.T) {
 		"$ atoll apply -f shop.yaml", "3/3", "5/5", "7/7", "cluster-01 3 nginx:1.27, memcached:1.6",
 		"/spec/replicas: 7 set by Localization", "beats Globalization us-traffic",
 		"cluster-02 5 nginx:1.28", "$ atoll diff", "nginx:never-ready", "is rolled back, since stage canary failed",
-		"1 by preempting 1 victim", "preempted default/batch-", "as the plan foretold")
+		"1 by preempting 1 victim", "preempted default/batch-", "as the plan foretold",
+		"2 of 6 replicas of Deployment default/reports unplaced", "Subscription default/reports: Ready")
 	if result.Stderr != "" || strings.ContainsAny(result.Stdout, "\x1b") || strings.Contains(result.Stdout, "warning:") {
 		t.Errorf("want a story without warnings or colour, got %+v", result)
 	}
