@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -24,7 +25,7 @@ type observers interface {
 // members keeps exactly those clusters under observation that some Dynamic Subscription could use.
 type members struct {
 	observers
-	// warming holds since when each watched cluster has been read for the first time, or zero once it has answered.
+	// warming holds since when each watched cluster is being read from scratch, or zero while it answers.
 	warming map[string]time.Time
 	// patience is how much longer than warmWait preemption waits for a first reading, since the cluster may have room.
 	patience time.Duration
@@ -41,10 +42,8 @@ func (m *members) watch(ctx context.Context, demands []*place.Demand, now time.T
 	m.Watch(slices.Sorted(maps.Keys(wanted)))
 	for name := range wanted {
 		if since, known := m.warming[name]; known {
-			wanted[name] = since
-		}
-		if wanted[name].IsZero() {
-			continue
+			// One that is read anew, say with a new credential, holds up no round, and preemption only for a while.
+			wanted[name] = cmp.Or(since, now.Add(-warmWait))
 		}
 		if _, err := m.Member(name).Answer(ctx, fit.Question{}); !errors.Is(err, fit.ErrWarming) {
 			wanted[name] = time.Time{}

@@ -41,8 +41,10 @@ type note struct {
 	doomed         []string
 	// yielded is set while a preemptor waits for room that this share gave up.
 	yielded bool
-	seats   []string
-	stuck   fit.Stuck
+	// picked is set once it is made a victim in this round.
+	picked bool
+	seats  []string
+	stuck  fit.Stuck
 	// why says what keeps the next replica out.
 	why string
 }

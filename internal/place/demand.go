@@ -40,6 +40,8 @@ type Wanted struct {
 	Shapes []*fit.Shape
 	// Running holds the shares in the Descriptions, from which a lost Placement is rebuilt.
 	Running []int32
+	// Ready counts those of them that are ready. In a move, they outlast the Placement's share.
+	Ready []int32
 }
 
 // Seal sets Digest, which covers all that shares must answer to.

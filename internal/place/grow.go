@@ -48,7 +48,18 @@ func (s *scheduler) grow(w *placing) {
 	}
 	w.dropSeats()
 	s.measure(w, w.unplaced())
-	shares := w.division(w.shares, w.room).fill()
+	s.reclaim(w)
+	d := w.division(w.shares, w.room)
+	shares := d.fill()
+	if sum(shares) < w.Replicas && d.maxClusters > 0 && len(w.nominated()) > 0 {
+		// A little room elsewhere must not use up the clusters allowed, and leave the nominated room useless.
+		for _, n := range w.nominated() {
+			if i, found := w.owner.indexOf(n.Cluster); found {
+				d.used[i] = true
+			}
+		}
+		shares = d.fill()
+	}
 	for n := range w.owner.spec.Nominations {
 		nomination := &w.owner.spec.Nominations[n]
 		if own, i := w.owner.find(nomination.Workload, nomination.Cluster); own == w {
@@ -56,6 +67,21 @@ func (s *scheduler) grow(w *placing) {
 		}
 	}
 	w.setShares(shares)
+	if len(w.owner.workloads) > 1 { // the others grow next
+		for _, n := range w.nominated() {
+			s.hold(w.owner, n)
+		}
+	}
+}
+
+// reclaim adds the room of the workload's own pods that a move has not removed yet.
+// Without it, a move that fails would stop them, only to start them again.
+func (s *scheduler) reclaim(w *placing) {
+	for i, ready := range w.Ready {
+		if n := w.notes[i]; ready > w.shares[i] && (n == nil || n.lost == 0) && w.owner.members[i].err == nil && s.closed(w, i) == "" {
+			w.room[i] = saturate(w.room[i], ready-w.shares[i])
+		}
+	}
 }
 
 // shrink divides a smaller total within the present shares, so that nothing moves.
@@ -75,7 +101,6 @@ func (s *scheduler) shrink(w *placing) {
 
 // divideAfresh forgets the present shares. What runs in a cluster counts as room there, so only growth needs free room.
 func (s *scheduler) divideAfresh(c *claimant) {
-	c.spec.Clusters = nil
 	if last := c.spec.LastPreemption; last != nil {
 		last.Failures, last.NotBefore = 0, nil
 	}
@@ -83,14 +108,25 @@ func (s *scheduler) divideAfresh(c *claimant) {
 	for n, w := range c.workloads {
 		present[n], w.shares, w.avoided = w.shares, make([]int32, len(w.shares)), nil
 	}
+	worse := false
 	for n, w := range c.workloads {
 		s.measure(w, w.Replicas)
 		for i, share := range present[n] {
 			w.room[i] = saturate(w.room[i], share)
 		}
 		shares := w.division(w.shares, w.room).fill()
-		w.shares = present[n]
+		w.shares = slices.Clone(present[n])
 		w.setShares(shares)
+		worse = worse || sum(shares) < min(sum(present[n]), w.Replicas)
+	}
+	if !worse || !c.Rules.onlyRebalances(c.stored.Rules) {
+		c.spec.Clusters = nil
+		return
+	}
+	// Under the same rules, stopping replicas is no better balance.
+	for n, w := range c.workloads {
+		w.setShares(present[n])
+		s.shrink(w)
 	}
 }
 

@@ -30,9 +30,10 @@ func (s *scheduler) resume(c *claimant) {
 			w, _ := s.find(keyOf(v), n.Cluster)
 			return w == nil || w.owner.Digest != v.Demand || !s.mayTake(c, w.owner)
 		})
-		if len(valid) < len(unmet) && len(unmet) == len(n.Victims) {
-			return true // nobody has given way yet, so the choice can be made again
+		if !s.paid(n) {
+			return len(valid) < len(unmet) // nobody has given way yet, so the choice can be made again
 		}
+		c.remember(&n)
 		for _, victim := range valid {
 			w, i := s.find(keyOf(victim), n.Cluster)
 			w.doom(i, victim)
@@ -54,6 +55,9 @@ func (s *scheduler) unmet(n appsapi.Nomination) []appsapi.Victim {
 		return victim != nil && slices.ContainsFunc(victim.spec.Losses, func(l appsapi.Loss) bool { return l.Nomination == n.ID && l.Workload == v.Workload })
 	})
 }
+
+// paid tells whether some victim has given way.
+func (s *scheduler) paid(n appsapi.Nomination) bool { return len(s.unmet(n)) < len(n.Victims) }
 
 // doom makes a victim count as leaving, so that nobody else counts on it.
 func (w *placing) doom(i int, victim appsapi.Victim) {
@@ -93,11 +97,35 @@ func (s *scheduler) expired(n *appsapi.Nomination) bool {
 	return !s.wakeAt(slices.MaxFunc([]time.Time{n.Since.Time, s.Awake}, time.Time.Compare).Add(nominationLimit))
 }
 
+// holdSeats also dooms the victims of nominations that nobody has met yet. If they counted as leaving any
+// sooner, a higher priority would wait for their room, which ends the nomination that was to free it.
 func (s *scheduler) holdSeats(c *claimant) {
-	for _, n := range c.spec.Nominations {
-		if w, i := c.find(n.Workload, n.Cluster); w != nil && w.Shapes[i] != nil {
-			s.seat(w, i, n.Replicas)
+	c.spec.Nominations = slices.DeleteFunc(c.spec.Nominations, func(n appsapi.Nomination) bool {
+		if !s.paid(n) {
+			if slices.ContainsFunc(n.Victims, func(v appsapi.Victim) bool { return s.spokenFor(v, n.Cluster) }) {
+				return true
+			}
+			for _, victim := range n.Victims {
+				w, i := s.find(keyOf(victim), n.Cluster)
+				w.doom(i, victim)
+				w.claim(i)
+			}
 		}
+		s.hold(c, n)
+		return false
+	})
+}
+
+// spokenFor tells whether another nomination, which did not know of this victim, takes from the same share.
+func (s *scheduler) spokenFor(victim appsapi.Victim, cluster string) bool {
+	w, i := s.find(keyOf(victim), cluster)
+	n := w.note(i)
+	return n.picked || w.shares[i]-n.yielding < victim.Replicas || slices.ContainsFunc(victim.Pods, func(pod string) bool { return slices.Contains(n.doomed, pod) })
+}
+
+func (s *scheduler) hold(c *claimant, n appsapi.Nomination) {
+	if w, i := c.find(n.Workload, n.Cluster); w != nil && w.Shapes[i] != nil {
+		s.seat(w, i, n.Replicas)
 	}
 }
 
@@ -124,102 +152,4 @@ func (w *placing) dropSeats() {
 
 func (w *placing) nominated() []appsapi.Nomination {
 	return slices.DeleteFunc(slices.Clone(w.owner.spec.Nominations), func(n appsapi.Nomination) bool { return n.Workload != w.Ref })
-}
-
-// reviewNominations runs after the claimant has taken what is free, so no victim gives way for what is no longer needed.
-func (s *scheduler) reviewNominations(c *claimant) {
-	needs := map[*placing]int32{}
-	for _, w := range c.workloads {
-		needs[w] = w.unplaced()
-	}
-	s.endNominations(c, func(n *appsapi.Nomination) bool {
-		w, i := c.find(n.Workload, n.Cluster)
-		if w == nil {
-			return true
-		}
-		goesOn := s.review(w, i, n, min(n.Replicas, needs[w]))
-		if goesOn {
-			needs[w] -= n.Replicas
-		}
-		return !goesOn
-	})
-}
-
-func (s *scheduler) review(w *placing, i int, n *appsapi.Nomination, need int32) (goesOn bool) {
-	c, m := w.owner, w.owner.members[i]
-	paid := len(s.unmet(*n)) < len(n.Victims)
-	if need == 0 || !paid && len(n.Victims) > 0 && (need < n.Replicas || w.grew(i)) {
-		return false
-	}
-	if s.closed(w, i) != "" || s.expired(n) {
-		if paid {
-			s.fail(c)
-		}
-		return false
-	}
-	room := s.seat(w, i, need)
-	switch {
-	case m.err != nil || s.victimUnknown(n):
-		n.Replicas = need
-		return true
-	case room < need && !paid:
-		return false
-	case room < need && (m.takenBy == nil || *m.takenBy <= c.Priority):
-		s.fail(c)
-	}
-	if n.Replicas = room; room > 0 && slices.Contains(c.Recorded, n.ID) {
-		s.lowerVictims(c, n)
-	}
-	return room > 0
-}
-
-// grew tells whether a share is above the stored one.
-func (w *placing) grew(i int) bool { return w.shares[i] > w.owner.newPlacing(w.Wanted).shares[i] }
-
-// victimUnknown tells whether the member cannot know that some victim's pods are leaving.
-func (s *scheduler) victimUnknown(n *appsapi.Nomination) bool {
-	return slices.ContainsFunc(n.Victims, func(v appsapi.Victim) bool {
-		victim := s.claimants[v.Subscription]
-		return victim != nil && victim.Frozen && len(victim.workloads) == 0
-	})
-}
-
-func (s *scheduler) lowerVictims(c *claimant, n *appsapi.Nomination) {
-	s.eachDoomed(c, *n, func(w *placing, i int, victim appsapi.Victim) {
-		taken := min(victim.Replicas, w.shares[i])
-		w.shares[i] -= taken
-		w.notes[i].lost += taken
-		w.notes[i].yielded = true
-		w.owner.spec.Losses = append(w.owner.spec.Losses, appsapi.Loss{
-			Nomination: n.ID, To: c.Ref, Cluster: n.Cluster, Workload: w.Ref, Replicas: taken, Pods: victim.Pods, Outstanding: taken, Time: stamp(s.Now),
-		})
-	})
-	if len(n.Victims) == 0 {
-		return
-	}
-	// Dated by the nomination, this comes out the same however often it is done.
-	last := c.spec.LastPreemption
-	if last == nil {
-		last = &appsapi.Preemption{}
-	}
-	if last.Time.Before(&n.Since) {
-		last = &appsapi.Preemption{Time: n.Since, Failures: last.Failures}
-	}
-	for _, victim := range n.Victims {
-		if !slices.Contains(last.Victims, victim.Subscription) {
-			last.Victims = append(last.Victims, victim.Subscription)
-		}
-	}
-	c.spec.LastPreemption = last
-}
-
-// fail counts the latest preemption, once, as one whose room went to somebody else.
-func (s *scheduler) fail(c *claimant) {
-	if c.spec.LastPreemption == nil { // a hub was killed between the victim's write and the preemptor's
-		c.spec.LastPreemption = &appsapi.Preemption{Time: stamp(s.Now), Victims: []appsapi.SubscriptionRef{}}
-	}
-	if last := c.spec.LastPreemption; last.NotBefore == nil {
-		last.Failures++
-		last.NotBefore = new(s.backOff(last.Failures, maxBackOff))
-	}
 }

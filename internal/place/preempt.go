@@ -21,6 +21,8 @@ type auction struct {
 	division *division
 	// offers are in the order in which they were last raised.
 	offers []*offer
+	// queued marks the clusters that are left out, since others there are first in line for what victims would free.
+	queued map[int]bool
 }
 
 type offer struct {
@@ -43,22 +45,33 @@ func (s *scheduler) preempt(w *placing) string {
 		return "it preempts nothing, since the hub runs with --disable-preemption"
 	case last != nil && last.NotBefore != nil && s.wakeAt(last.NotBefore.Time):
 		return fmt.Sprintf("the room that it last freed went to others, so it preempts nothing until %s", clock(last.NotBefore.Time))
-	case slices.ContainsFunc(c.members, func(m *member) bool { return errors.Is(m.err, fit.ErrWarming) }):
+	case s.mayFindRoom(w):
 		return "it preempts nothing until every cluster has been read"
 	}
-	a := &auction{scheduler: s, w: w, division: w.division(w.shares, make([]int32, len(w.shares)))}
-	a.gather()
-	a.pare()
-	shares := a.division.fill()
-	for _, o := range a.offers {
-		if gain := shares[o.cluster] - w.shares[o.cluster]; gain > 0 {
-			s.nominate(w, o, gain)
-		}
+	queued := map[int]bool{}
+	for done := false; !done; {
+		a := &auction{scheduler: s, w: w, division: w.division(w.shares, make([]int32, len(w.shares))), queued: queued}
+		a.gather()
+		a.pare()
+		done = a.accept()
 	}
 	if len(w.nominated()) > 0 {
 		return w.describeNominations()
 	}
+	if len(queued) > 0 {
+		return "it preempts nothing, since pods that are already waiting in " + c.Candidates[slices.Min(slices.Collect(maps.Keys(queued)))].Name + " would get the room"
+	}
 	return fmt.Sprintf("preempting Subscriptions of priority below %d would place no more", c.Priority)
+}
+
+// mayFindRoom tells whether a cluster that could take replicas is still being read.
+func (s *scheduler) mayFindRoom(w *placing) bool {
+	for i, m := range w.owner.members {
+		if errors.Is(m.err, fit.ErrWarming) && s.closed(w, i) == "" {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *auction) bid(cluster int, want int32, ceiling *int32) fit.Answer {
@@ -74,7 +87,7 @@ func (a *auction) gather() {
 	var open []int
 	levels := map[int32]bool{}
 	for i, m := range c.members {
-		if m.err == nil && a.closed(a.w, i) == "" {
+		if m.err == nil && !a.queued[i] && a.closed(a.w, i) == "" {
 			open = append(open, i)
 			maps.Copy(levels, m.levels)
 		}
@@ -122,7 +135,29 @@ func (a *auction) pare() {
 	}
 }
 
-func (s *scheduler) nominate(w *placing, o *offer, replicas int32) {
+// accept nominates the offers. If one of them does not hold, it takes all back and leaves that cluster out.
+func (a *auction) accept() bool {
+	w, shares := a.w, a.division.fill()
+	for _, o := range a.offers {
+		if gain := shares[o.cluster] - w.shares[o.cluster]; gain > 0 && !a.nominate(w, o, gain) {
+			a.queued[o.cluster] = true
+			a.endNominations(w.owner, func(n *appsapi.Nomination) bool { return n.Workload == w.Ref })
+			return false
+		}
+	}
+	for _, n := range w.nominated() {
+		i, _ := w.owner.indexOf(n.Cluster)
+		w.owner.members[i].take(w.owner.Priority)
+		for _, victim := range n.Victims {
+			other, at := a.find(keyOf(victim), n.Cluster)
+			other.notes[at].picked = true
+		}
+	}
+	return true
+}
+
+// nominate tells whether the room is there once the victims count as leaving. The next round would otherwise end the nomination.
+func (s *scheduler) nominate(w *placing, o *offer, replicas int32) bool {
 	c := w.owner
 	cluster := c.Candidates[o.cluster].Name
 	n := appsapi.Nomination{
@@ -134,7 +169,7 @@ func (s *scheduler) nominate(w *placing, o *offer, replicas int32) {
 		if at < 0 {
 			other, _ := s.find(victim.Key, cluster)
 			if other == nil || !s.mayTake(c, other.owner) {
-				return // the member is not to be trusted with this
+				return true // the member is not to be trusted with this
 			}
 			at, n.Victims = len(n.Victims), append(n.Victims, appsapi.Victim{Subscription: other.owner.Ref, Workload: other.Ref, Demand: other.owner.Digest})
 		}
@@ -148,8 +183,7 @@ func (s *scheduler) nominate(w *placing, o *offer, replicas int32) {
 		other.doom(i, victim)
 		other.claim(i)
 	}
-	c.members[o.cluster].take(c.Priority)
-	s.seat(w, o.cluster, replicas)
+	return s.seat(w, o.cluster, replicas) == replicas
 }
 
 func (s *scheduler) mayTake(preemptor, victim *claimant) bool {

@@ -75,6 +75,12 @@ func NewRules(sub *appsapi.Subscription) (*Rules, error) {
 // A request to rebalance that was dropped, say by a tool that replaces the Subscription, asks for nothing.
 func (r *Rules) Outdates(digest string) bool { return !strings.HasPrefix(digest, r.Digest) }
 
+// onlyRebalances tells whether an earlier Digest is of the same rules.
+func (r *Rules) onlyRebalances(digest string) bool {
+	rules, _, _ := strings.Cut(digest, "/")
+	return strings.HasPrefix(r.Digest, rules+"/")
+}
+
 func (r *Rules) readSubscribers(subscribers []appsapi.Subscriber) error {
 	weighted := false
 	for i, subscriber := range subscribers {

@@ -61,6 +61,10 @@ func Schedule(ctx context.Context, round Round) Outcome {
 		s.resume(c)
 	}
 	s.open(queue)
+	// What is given up anyway goes first, so that nobody is preempted for it.
+	for _, c := range queue {
+		s.release(c)
+	}
 
 	for rest := queue; len(rest) > 0; {
 		level := rest
@@ -94,20 +98,25 @@ func compareClaimants(a, b *claimant) int {
 	)
 }
 
+func (s *scheduler) release(c *claimant) {
+	if c.Frozen {
+		return
+	}
+	s.forgetOldTrouble(c)
+	for _, w := range c.workloads {
+		if s.withdrawStuck(w); !c.afresh {
+			s.shrink(w)
+		}
+	}
+}
+
 func (s *scheduler) decide(c *claimant) {
 	if c.Frozen {
 		s.endNominations(c, s.expired)
 		return
 	}
-	s.forgetOldTrouble(c)
-	for _, w := range c.workloads {
-		s.withdrawStuck(w)
-	}
 	if c.afresh {
 		s.divideAfresh(c)
-	}
-	for _, w := range c.workloads {
-		s.shrink(w)
 	}
 	for _, w := range c.workloads {
 		s.grow(w)

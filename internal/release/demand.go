@@ -80,7 +80,8 @@ func (in *Input) demand(plan *Plan, candidates []place.Candidate) (unrenderable 
 		if w.Replicas > place.MaxDynamicReplicas {
 			return nil, fmt.Errorf("%s has %d replicas, and at most %d can be divided by room; use type Static", w.Ref, w.Replicas, place.MaxDynamicReplicas)
 		}
-		demand.Workloads = append(demand.Workloads, place.Wanted{Workload: w, Shapes: make([]*fit.Shape, len(candidates)), Running: make([]int32, len(candidates))})
+		n := len(candidates)
+		demand.Workloads = append(demand.Workloads, place.Wanted{Workload: w, Shapes: make([]*fit.Shape, n), Running: make([]int32, n), Ready: make([]int32, n)})
 	}
 
 	counted, err := in.counted()
@@ -103,8 +104,8 @@ func (in *Input) demand(plan *Plan, candidates []place.Candidate) (unrenderable 
 		} else if step.Cluster.NotReady != "" {
 			candidate.Closed = "is not ready"
 		}
-		for n := range demand.Workloads {
-			demand.Workloads[n].Shapes[i], demand.Workloads[n].Running[i] = shapes[n], in.present(step, d.workloads[n])
+		for n, w := range demand.Workloads {
+			w.Shapes[i], w.Running[i], w.Ready[i] = shapes[n], in.present(step, w.Workload), in.ready(step, w.Workload)
 		}
 	}
 	demand.Candidates = candidates

@@ -261,6 +261,9 @@ func TestDynamicSharesFollowThePlacement(t *testing.T) {
 	w.expectWrites(t, "move a")
 	w.expectMessage(t, appsapi.ReasonUnplaced, "1 of 6 replicas of Deployment team/web unplaced")
 	w.start()
+	if _, plan := w.decide(); !slices.Equal(plan.Division.Demand.Workloads[0].Ready, []int32{5, 0}) {
+		t.Errorf("the scheduler is told that %v are ready", plan.Division.Demand.Workloads[0].Ready)
+	}
 
 	// Victims do not wait for their replacements.
 	w.answer(counts{"a": 3, "b": 3})

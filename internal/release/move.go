@@ -3,7 +3,6 @@ package release
 import (
 	"slices"
 
-	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/place"
 )
 
@@ -66,13 +65,8 @@ func (in *Input) stake(plan *Plan, step *Step, w place.Workload) stake {
 			}
 		}
 	}
-	var ready int32
-	var awaited bool
+	ready, awaited := in.ready(step, w), false
 	if step.Placed() {
-		report := &step.Description.Status
-		if i := slices.IndexFunc(report.Shares, func(r appsapi.ShareStatus) bool { return r.ObjectRef == w.Ref }); i >= 0 {
-			ready = min(report.Shares[i].ReadyReplicas, s.present)
-		}
 		share := shareOf(step.Description.Spec.Shares, w.Ref)
 		awaited = share != nil && share.Awaited
 	}
@@ -87,4 +81,17 @@ func (in *Input) stake(plan *Plan, step *Step, w place.Workload) stake {
 		s.missing = max(0, s.goal-ready)
 	}
 	return s
+}
+
+// ready counts the replicas of a cluster's share that it last reported as ready.
+func (in *Input) ready(step *Step, w place.Workload) int32 {
+	if !step.Placed() {
+		return 0
+	}
+	for _, report := range step.Description.Status.Shares {
+		if report.ObjectRef == w.Ref {
+			return min(report.ReadyReplicas, in.present(step, w))
+		}
+	}
+	return 0
 }
