@@ -275,6 +275,21 @@ func TestDynamicSharesFollowThePlacement(t *testing.T) {
 	}
 }
 
+func TestADrainedClusterKeepsWhatItsDestinationCannotSchedule(t *testing.T) {
+	w := dividedWorld(appsapi.DynamicDividing, 4, "a", "b")
+	w.answer(counts{"a": 2, "b": 2})
+	w.settle()
+	w.start()
+	w.taint("a", corev1.TaintEffectNoExecute)
+	w.answer(counts{"b": 4})
+	w.expectShares(t, counts{"a": 2, "b": 4})
+	w.answer(counts{"b": 2})
+	w.placement.Workloads[0].Avoided = []appsapi.AvoidedCluster{{Cluster: "b"}}
+	w.expectShares(t, counts{"a": 2, "b": 2})
+	w.placement.Workloads[0].Avoided = nil
+	w.expectShares(t, counts{"b": 2})
+}
+
 func TestRoomIsAskedForThePodThatTheClusterWouldRun(t *testing.T) {
 	w := dividedWorld(appsapi.DynamicDividing, 4, "a", "b")
 	w.answer(counts{"a": 4})

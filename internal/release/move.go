@@ -3,6 +3,7 @@ package release
 import (
 	"slices"
 
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/place"
 )
 
@@ -26,13 +27,7 @@ func (in *Input) move(plan *Plan, w place.Workload) {
 		stakes[i] = in.stake(plan, &plan.Steps[i], w)
 		surplus, missing = surplus+int64(stakes[i].surplus), missing+int64(stakes[i].missing)
 	}
-	if placement := plan.Division.Placement; placement != nil {
-		for _, nomination := range placement.Nominations {
-			if nomination.Workload == w.Ref {
-				missing += int64(nomination.Replicas)
-			}
-		}
-	}
+	missing += int64(underWay(plan.Division.Placement, w.Ref))
 
 	// Clusters that leave go together and unchanged, since an approval is for their Descriptions as they were.
 	if missing > 0 && slices.ContainsFunc(stakes, func(s stake) bool { return !s.Eligible && s.surplus > 0 }) {
@@ -53,6 +48,24 @@ func (in *Input) move(plan *Plan, w place.Workload) {
 		share.Awaited = surplus > 0 && (share.Awaited || s.goal > s.present)
 		share.Replicas, share.Victims = s.goal+kept, s.victims
 	}
+}
+
+// underWay counts the unplaced replicas whose move is not over: they are nominated, or a destination could not schedule them.
+func underWay(placement *appsapi.PlacementSpec, workload appsapi.ObjectRef) (replicas int32) {
+	if placement == nil {
+		return 0
+	}
+	for _, placed := range placement.Workloads {
+		if placed.ObjectRef == workload && len(placed.Avoided) > 0 {
+			return placed.Unplaced
+		}
+	}
+	for _, nomination := range placement.Nominations {
+		if nomination.Workload == workload {
+			replicas += nomination.Replicas
+		}
+	}
+	return replicas
 }
 
 func (in *Input) stake(plan *Plan, step *Step, w place.Workload) stake {
