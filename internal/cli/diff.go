@@ -253,11 +253,9 @@ func (a *app) diffHub(cmd *cobra.Command, args []string, o *diffOptions) (_ *dif
 	if err := view.openTemplates(ctx, options.Shows); err != nil {
 		return nil, err
 	}
-	records := map[appsapi.SubscriptionRef]release.Records{}
-	for _, sub := range state.Subscriptions {
-		if records[fleet.RefTo(sub)], err = store.ReadRecords(ctx, view.hub, fleet.RefTo(sub)); err != nil {
-			return nil, err
-		}
+	records, err := readAllRecords(ctx, view.hub, state.Subscriptions)
+	if err != nil {
+		return nil, err
 	}
 	report, err := diff.Hub(state, records, store.Unpacker(ctx, view.hub), options)
 	if err != nil {

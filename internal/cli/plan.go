@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
@@ -22,6 +23,8 @@ type planOptions struct {
 	disablePreemption bool
 	rollout           string
 	failOn            []string
+	fleet             bool
+	timeout           time.Duration
 }
 
 var (
@@ -32,20 +35,27 @@ var (
 func newPlanCommand(a *app) *cobra.Command {
 	o := &planOptions{}
 	cmd := &cobra.Command{
-		Use:     "plan -f WORKLOADS [--snapshot FILE | --cluster NAME]",
+		Use:     "plan -f WORKLOADS [--snapshot FILE | --cluster NAME | --fleet]",
 		GroupID: groupPreview,
 		Short:   "Show where new pods would go, and whom they would preempt",
 		Long: `Show where each new pod would go and whom it would preempt, in queue order, each seeing the effect of those before.
 A workload that already runs is planned as an update. Nothing is changed.
 
-The cluster is a snapshot, a member of the hub, or else the kubeconfig's. The exit status is 0 whatever the outcome, unless --fail-on is given.`,
+The cluster is a snapshot, a member of the hub, or else the kubeconfig's. The exit status is 0 whatever the outcome, unless --fail-on is given.
+
+With --fleet the files are a change to the hub, as for 'atoll apply'. It shows where the replicas would go, which Subscriptions
+would give way, and what each member's own scheduler would do. Without files it shows what is pending now.`,
 		Example: `  atoll plan -f web.yaml
   atoll plan -f web.yaml --snapshot prod.json --fail-on preempts,unschedulable
-  atoll render -f app/ --cluster east | atoll plan -f - --cluster east`,
+  atoll render -f app/ --cluster east | atoll plan -f - --cluster east
+  atoll plan --fleet -f app/`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.check(cmd); err != nil {
 				return err
+			}
+			if o.fleet {
+				return a.planFleet(cmd, o)
 			}
 			return a.plan(cmd.Context(), o)
 		},
@@ -54,7 +64,9 @@ The cluster is a snapshot, a member of the hub, or else the kubeconfig's. The ex
 	o.snapshot.addTo(cmd)
 	o.output.addTo(cmd, formatJSON, formatYAML, formatWide)
 	flags := cmd.Flags()
-	flags.BoolVar(&o.disablePreemption, "disable-preemption", false, "plan for a scheduler that never preempts")
+	flags.BoolVar(&o.fleet, "fleet", false, "plan a change to the hub: placements, preemption between Subscriptions, and each member's pods")
+	flags.DurationVar(&o.timeout, "timeout", 15*time.Second, "with --fleet, how long the reading of one member may take")
+	flags.BoolVar(&o.disablePreemption, "disable-preemption", false, "plan for a scheduler that never preempts; with --fleet, for the hub's and the members'")
 	flags.StringSliceVar(&o.failOn, "fail-on", nil, "exit with 1 if any pod has this outcome: preempts, unschedulable, or both with a comma")
 	flags.StringVar(&o.rollout, "rollout", string(forecast.RolloutAuto), "whether a running workload's pods are replaced: always, never, or auto (unless only their number seems to change)")
 	// These fail only for a flag that does not exist.
@@ -65,7 +77,15 @@ The cluster is a snapshot, a member of the hub, or else the kubeconfig's. The ex
 
 func (o *planOptions) check(cmd *cobra.Command) error {
 	unknown := func(outcome string) bool { return !slices.Contains(planFailures, outcome) }
-	switch {
+	switch flags := cmd.Flags(); {
+	case o.fleet && (flags.Changed("snapshot") || flags.Changed("cluster")):
+		return usagef("--fleet reads the hub's members itself; leave out --snapshot and --cluster")
+	case o.fleet && flags.Changed("rollout"):
+		return usagef("--fleet knows which pod templates change; leave out --rollout")
+	case o.fleet && !o.input.given() && (flags.Changed("kustomize") || o.input.recursive):
+		return usagef("-k and -R need a folder; leave them out to plan what is pending on the hub")
+	case flags.Changed("timeout") && (!o.fleet || o.timeout <= 0):
+		return usagef("--timeout goes with --fleet, and takes a duration above 0, such as 30s")
 	case slices.ContainsFunc(o.failOn, unknown), cmd.Flags().Changed("fail-on") && len(o.failOn) == 0:
 		return usagef("--fail-on takes preempts, unschedulable, or both with a comma")
 	case !slices.Contains(planRollouts, o.rollout):
@@ -94,11 +114,16 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 		err = printPlan(a.out, plan, o.output.format == formatWide)
 	}
 	a.warnOfPlan(plan.Warnings, o.output.format == formatWide)
-	errs := []error{err}
-	if n := plan.Summary.Preempts; n > 0 && slices.Contains(o.failOn, string(pods.Preempts)) {
+	return errors.Join(err, o.failure(plan.Summary))
+}
+
+// failure is what --fail-on makes of the pods' outcomes.
+func (o *planOptions) failure(total forecast.Tally) error {
+	var errs []error
+	if n := total.Preempts; n > 0 && slices.Contains(o.failOn, string(pods.Preempts)) {
 		errs = append(errs, fmt.Errorf("%s would preempt others (--fail-on preempts)", release.Count(n, "pod")))
 	}
-	if n := plan.Summary.Unschedulable; n > 0 && slices.Contains(o.failOn, string(pods.Unschedulable)) {
+	if n := total.Unschedulable; n > 0 && slices.Contains(o.failOn, string(pods.Unschedulable)) {
 		errs = append(errs, fmt.Errorf("%s would be unschedulable (--fail-on unschedulable)", release.Count(n, "pod")))
 	}
 	return errors.Join(errs...)

@@ -42,25 +42,30 @@ func (a *app) readCluster(ctx context.Context, f *snapshotFlags, reader *snapsho
 	if err != nil {
 		return err
 	}
+	return listCluster(ctx, server.RESTClient(), reader, !f.withoutMetrics,
+		fmt.Errorf("the cluster at %s has no nodes; choose another with --context, a member with --cluster, or a file with --snapshot", config.Host))
+}
+
+func listCluster(ctx context.Context, server rest.Interface, reader *snapshot.Reader, withMetrics bool, noNodes error) error {
 	for _, kind := range snapshot.Kinds {
 		isMetrics := kind.Name == "PodMetrics"
-		if isMetrics && f.withoutMetrics {
+		if isMetrics && !withMetrics {
 			continue
 		}
-		err := listKind(ctx, server.RESTClient(), kind, reader)
+		err := listKind(ctx, server, kind, reader)
 		resource := kind.Resource.GroupResource()
 		// Metrics come from an add-on, which is often absent or down.
 		_, refused := errors.AsType[*apierrors.StatusError](err)
 		switch consequence, optional := lackingKind[kind.Name]; {
 		case isMetrics && apierrors.IsNotFound(err):
 		case isMetrics && refused, optional && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)):
-			a.warnf("%s cannot be listed, so %s: %v", resource, consequence, err)
+			reader.Warn(fmt.Sprintf("%s cannot be listed, so %s: %v", resource, consequence, err))
 		case apierrors.IsResourceExpired(err):
 			return fmt.Errorf("the cluster forgot the list of %s before its last page was read; try again", resource)
 		case err != nil:
 			return fmt.Errorf("list %s: %w", resource, err)
 		case kind.Name == "Node" && reader.Nodes() == 0:
-			return fmt.Errorf("the cluster at %s has no nodes; choose another with --context, a member with --cluster, or a file with --snapshot", config.Host)
+			return noNodes
 		}
 	}
 	return nil

@@ -30,9 +30,11 @@ func newStatusCommand(a *app) *cobra.Command {
 		Use:   "status [SUBSCRIPTION]",
 		Short: "Show each cluster's revision, health, replicas, pending overrides and errors",
 		Long: `Show each cluster's revision, health, replicas, pending overrides and errors.
+For divided replicas it adds each cluster's share, what is unplaced and why, and who preempts whom.
 
 Without a name it shows the Subscriptions in the namespace of -n, and without -n those of all namespaces.
-With --wait it fails as soon as a Subscription cannot become Ready by itself, or when the time is up.`,
+With --wait it fails as soon as a Subscription cannot become Ready by itself, or when the time is up.
+It goes on waiting for unplaced replicas, since room may come.`,
 		Example: "  atoll status\n  atoll status shop -n retail --wait --timeout 2m",
 		GroupID: groupDistribute,
 		Args:    cobra.MaximumNArgs(1),
@@ -172,7 +174,12 @@ func (a *app) printStandings(standings []standing) error {
 		if s.HeldClusters > 0 && s.Reason != appsapi.ReasonHeld {
 			fmt.Fprintf(a.out, "  a rollback holds %s, until %s\n", release.Count(s.HeldClusters, "cluster"), release.Command("resume", s.SubscriptionRef))
 		}
+		s.printPlacement(a.out)
 		errs = append(errs, a.printStages(s.Rollout), a.printClusterStatuses(&s.SubscriptionStatus))
+		if len(s.NotChosen) > 0 {
+			fmt.Fprintln(a.out)
+			printNotChosen(a.out, s.NotChosen)
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -183,6 +190,10 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
 	}
 	fmt.Fprintln(a.out)
 	headers := []string{"CLUSTER", "STATE", "REVISION", "REPLICAS", "PENDING", "MESSAGE"}
+	divided := slices.ContainsFunc(status.Clusters, func(c appsapi.ClusterStatus) bool { return c.Share != nil })
+	if divided {
+		headers = slices.Insert(headers, 3, "SHARE")
+	}
 	if status.Rollout != nil {
 		headers = slices.Insert(headers, 1, "STAGE")
 	}
@@ -199,6 +210,11 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
 			revision += " (held)"
 		}
 		cells := []any{c.Name, c.State, revision, replicas, cmp.Or(strings.Join(c.Pending, ", "), "-"), c.Message}
+		if c.Share != nil {
+			cells = slices.Insert(cells, 3, any(*c.Share))
+		} else if divided {
+			cells = slices.Insert(cells, 3, "-")
+		}
 		if status.Rollout != nil {
 			cells = slices.Insert(cells, 1, any(cmp.Or(c.Stage, "-")))
 		}

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/pods"
 	"github.com/atoll-fleet/atoll/internal/pods/admit"
 	"github.com/atoll-fleet/atoll/internal/release"
@@ -39,6 +40,8 @@ const (
 type Options struct {
 	DisablePreemption bool
 	Rollout           Rollout
+	// Replaced tells, for the workloads of which it is known, whether their pod templates changed. It beats Rollout.
+	Replaced map[appsapi.ObjectRef]bool
 }
 
 // Forecast takes a snapshot's objects, each once and in any order, and then gives one plan.

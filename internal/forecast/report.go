@@ -92,6 +92,16 @@ type Victim struct {
 	Terminating   bool     `json:"terminating,omitempty"`
 }
 
+// Merge adds another plan's counts.
+func (t *Tally) Merge(other Tally) {
+	t.Pods += other.Pods
+	t.Scheduled += other.Scheduled
+	t.Preempts += other.Preempts
+	t.Unschedulable += other.Unschedulable
+	t.Victims += other.Victims
+	t.Removed += other.Removed
+}
+
 func (t *Tally) add(pod *Pod) {
 	t.Pods++
 	t.Victims += len(pod.Victims)

@@ -130,6 +130,9 @@ func (f *Forecast) admit(r *run, classes *admit.Classes, revision string) (warni
 
 // judgeChange decides whether a running workload's template has changed, and notes why.
 func (f *Forecast) judgeChange(r *run) bool {
+	if replaced, known := f.options.Replaced[r.Ref]; known {
+		return replaced
+	}
 	wanted := look(&r.admitted.Spec)
 	switch rollout := cmp.Or(f.options.Rollout, RolloutAuto); {
 	case rollout != RolloutAuto:

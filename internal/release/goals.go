@@ -1,0 +1,25 @@
+package release
+
+import (
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/place"
+)
+
+// Divided lists the workloads whose replicas are divided. It is empty while the Subscription is blocked.
+func (d *Division) Divided() []place.Workload { return d.workloads }
+
+// Decided tells whether Goal knows the shares.
+func (d *Division) Decided() bool { return d.goals != nil }
+
+// Goals returns a cluster's shares once all moves are over, or nil unless they are Decided.
+func (d *Division) Goals(cluster string) (shares []appsapi.Share) {
+	for _, w := range d.workloads {
+		if replicas, known := d.Goal(cluster, w.Ref); known {
+			shares = append(shares, appsapi.Share{ObjectRef: w.Ref, Path: w.Path, Replicas: replicas})
+		}
+	}
+	return shares
+}
+
+// Stays tells whether a cluster that is no longer selected keeps all that it has, because its removal awaits approval.
+func (p *Plan) Stays(step *Step) bool { return p.stays(step) }
