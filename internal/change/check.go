@@ -184,6 +184,10 @@ func (c *checker) checkSubscription(ref appsapi.SubscriptionRef) {
 	if was != nil && len(is.problems) == 0 {
 		c.noteDropped(name, was, is)
 	}
+	if err := c.checkDividing(name, is); err != nil {
+		c.report(false, "%s: its dividing was not checked: %v", name, err)
+	}
+	c.noteRivals(is)
 	if err := c.checkRendering(name, was, is); err != nil {
 		c.report(false, "%s: its rendering was not checked: %v", name, err)
 	}

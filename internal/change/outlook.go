@@ -9,6 +9,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/rollout"
@@ -30,7 +31,9 @@ func newOutlook(w *world, ref appsapi.SubscriptionRef, lifted Holds, records rel
 	}
 	sub := s.DeepCopy()
 	maps.DeleteFunc(sub.Annotations, func(key, _ string) bool { return lifted[key] != "" })
-	in := release.NewInput(release.NewSubject(sub, s.templates, s.problems, w.Clusters, w.overrides), records, unpack, now)
+	subject := release.NewSubject(sub, s.templates, s.problems, w.Clusters, w.overrides)
+	subject.Definitions = place.Definitions(w.Templates)
+	in := release.NewInput(subject, records, unpack, now)
 	// Some templates are only heads here, and the checks have reported what does not render.
 	in.Findings = func(*release.Subject, fleet.Cluster) *render.Result { return &render.Result{} }
 	o := &outlook{in: in, plan: release.Decide(in), steps: map[string]*release.Step{}}

@@ -16,7 +16,7 @@ type Timing struct {
 	// Released are overrides that were pending, and go out with this change. Pending wait for a later one.
 	// Neither speaks of held clusters.
 	Released, Pending []string
-	// Notes say how it goes through stages, and Warnings what keeps it from clusters.
+	// Notes say how it is divided and goes through stages, and Warnings what keeps it from clusters.
 	Notes, Warnings []string
 }
 
@@ -31,6 +31,7 @@ func (p *Plan) Timing(ref appsapi.SubscriptionRef, records release.Records, unpa
 	timing := Timing{Subscription: ref}
 	was, is := newOutlook(p.before, ref, nil, records, unpack, p.now), newOutlook(p.after, ref, p.Lift[ref], records, unpack, p.now)
 	timing.noteHeld(is)
+	timing.noteShares(was, is)
 	if status := is.in.Subscription.Status.Rollout; is.in.Subscription.Spec.Rollout != nil && status != nil && is.in.ReadFailed() && is.in.Revisions[status.Revision] != nil {
 		if _, err := is.in.Thaw(is.in.Revisions[status.Revision]); err != nil {
 			timing.warn("a change goes through its stages, but how far, and what stays pending, is not known, as revision %d cannot be read: %v", status.Revision, err)

@@ -31,7 +31,7 @@ func (p *Plan) Overridden(template *fleet.Template, field patch.Pointer) string 
 	renderer := render.New([]*fleet.Template{template}, p.after.overrides)
 	var clusters []string
 	for _, s := range p.after.subjects {
-		if !slices.Contains(s.templates, template) {
+		if !slices.Contains(s.templates, template) || fleet.DividingOf(&s.Spec) != "" { // a share beats overrides
 			continue
 		}
 		for _, cluster := range s.selected {
@@ -50,13 +50,20 @@ func (p *Plan) Overridden(template *fleet.Template, field patch.Pointer) string 
 
 // Autoscaler returns the name of a HorizontalPodAutoscaler template that targets a workload, or "".
 func (p *Plan) Autoscaler(workload appsapi.ObjectRef) string {
-	for _, t := range p.after.catalog.All() {
+	if t := p.after.autoscaler(workload); t != nil {
+		return t.Ref.Name
+	}
+	return ""
+}
+
+func (w *world) autoscaler(workload appsapi.ObjectRef) *fleet.Template {
+	for _, t := range w.catalog.All() {
 		if t.Ref.Group != "autoscaling" || t.Ref.Kind != "HorizontalPodAutoscaler" || t.Ref.Namespace != workload.Namespace {
 			continue
 		}
 		if target, _, _ := unstructured.NestedStringMap(t.Object, "spec", "scaleTargetRef"); target["kind"] == workload.Kind && target["name"] == workload.Name {
-			return t.Ref.Name
+			return t
 		}
 	}
-	return ""
+	return nil
 }

@@ -109,10 +109,15 @@ func (a *app) explainFiles(input *inputFlags, query objectQuery, clusterName str
 	if err != nil {
 		return nil, fmt.Errorf("the input has %w", err)
 	}
-	if options := (preview.Options{ImplySubscription: true, Now: time.Now()}); !preview.Gives(state, options, cluster, ref) {
+	options := preview.Options{ImplySubscription: true, Now: time.Now()}
+	if !preview.Gives(state, options, cluster, ref) {
 		a.warnf("no Subscription gives %s to cluster %s; this is what it would get. Cause: %s", ref, cluster.Name, preview.Unselected(state, options, cluster, ref))
 	}
-	explained, err := preview.Inputs{Template: templateOf(state.Templates, ref), Cluster: cluster, Overrides: state.Overrides}.Explain()
+	share := preview.ShareOf(state, options, cluster, ref)
+	if share != nil && share.Undecided {
+		fmt.Fprintf(a.errOut, "note: Subscription %s divides its replicas by room, so a share beats the count shown here; 'atoll plan --fleet' shows the shares\n", share.Subscription)
+	}
+	explained, err := preview.Inputs{Template: templateOf(state.Templates, ref), Cluster: cluster, Overrides: state.Overrides, Share: share}.Explain()
 	if err != nil {
 		return nil, fmt.Errorf("cluster %s: %w", cluster.Name, err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/content"
+	"github.com/atoll-fleet/atoll/internal/deliver/plan"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/preview"
@@ -50,6 +51,9 @@ func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName
 		return slices.ContainsFunc(deliveries, func(d delivery) bool { return d.description.Spec.Subscription == sub })
 	}
 	options := preview.Options{Placed: placed, Now: time.Now()}
+	if options.Records, err = readPlacing(ctx, hub, state); err != nil {
+		return nil, err
+	}
 	ref, err := query.find(delivered)
 	if err != nil {
 		return nil, whyNotRunning(state, options, cluster, query)
@@ -70,7 +74,9 @@ func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName
 		if err != nil {
 			return nil, err
 		}
-		pending = preview.Compare(running, preview.Inputs{Template: template, Cluster: cluster, Overrides: state.Overrides}, explained)
+		state.Templates[slices.IndexFunc(state.Templates, func(t *fleet.Template) bool { return t.Ref == ref })] = template
+		current := preview.Inputs{Template: template, Cluster: cluster, Overrides: state.Overrides, Share: preview.ShareOf(state, options, cluster, ref)}
+		pending = preview.Compare(running, current, explained)
 	}
 	if doubt := d.doubt(); doubt != "" {
 		a.warnf("cluster %s may not run this yet: %s; see 'atoll status'", cluster.Name, doubt)
@@ -139,6 +145,9 @@ func (d delivery) inputs(ctx context.Context, hub client.Reader, ref appsapi.Obj
 		return in, err
 	}
 	in = preview.Inputs{Template: templateOf(revision.Templates, ref), Cluster: sources.Cluster, Overrides: append(revision.Globalizations, sources.Localizations...)}
+	if share := plan.ShareOf(d.description.Spec.Shares, ref); share != nil {
+		in.Share = &preview.Share{Subscription: d.description.Spec.Subscription, Share: *share}
+	}
 	if in.Template == nil {
 		return in, fmt.Errorf("%w: Revision %s lists %s but does not hold it", payload.ErrDamaged, d.revision.Name, ref)
 	}

@@ -100,6 +100,9 @@ func (t *explainText) field(indent int, field render.Field, mark string) {
 }
 
 func describeOrigin(origin render.Origin) string {
+	if origin.Kind == render.KindShare {
+		return fmt.Sprintf("the cluster's share in Subscription %s/%s", origin.Namespace, origin.Name)
+	}
 	if origin.Priority == nil {
 		return "the template"
 	}

@@ -18,6 +18,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/preview"
+	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/spelling"
 	"github.com/atoll-fleet/atoll/internal/store"
 	"github.com/atoll-fleet/atoll/internal/yamljson"
@@ -41,7 +42,8 @@ func newRenderCommand(a *app) *cobra.Command {
 
 With -f or -k only those files are read, and otherwise the hub. In files, the clusters
 are the ManagedClusters, and without a Subscription every template goes to every cluster.
-All overrides count, whatever their policy. The output holds Secrets' values.`,
+All overrides count, whatever their policy. A divided workload has the cluster's share as its
+replicas, unless only the hub's scheduler can know that. The output holds Secrets' values.`,
 		Example: `  # What one cluster gets, from files alone
   atoll render -f app/ -f overrides/ --cluster east
 
@@ -137,10 +139,13 @@ func (a *app) previewFor(ctx context.Context, o *renderOptions) (_ *preview.Prev
 		if len(state.Templates) == 0 {
 			warnings = append(warnings, "the input has no templates, so there is nothing to render; add the application's manifests with -f, and -R for subfolders")
 		}
-	} else if state, options.Placed, err = a.readFleet(ctx, o.clusters); err != nil {
+	} else if state, err = a.readFleet(ctx, o.clusters, &options); err != nil {
 		return nil, nil, err
 	}
 	result := preview.Render(state, options)
+	for _, note := range result.Notes {
+		fmt.Fprintln(a.errOut, "note: "+oneLine(note.String()))
+	}
 	for _, note := range result.Warnings {
 		if loaded := note.Topic == preview.TemplateField || note.Topic == preview.Unsupported; !fromFiles || !loaded {
 			warnings = append(warnings, note.String())
@@ -183,22 +188,22 @@ func namespaceOwner(state fleet.State, namespace string) string {
 	return ""
 }
 
-// readFleet returns the hub's state, which must have the given clusters, and tells where Subscriptions are now.
-func (a *app) readFleet(ctx context.Context, clusters []string) (state fleet.State, placed func(appsapi.SubscriptionRef, fleet.Cluster) bool, err error) {
+// readFleet returns the hub's state, which must have the given clusters, and puts into options where Subscriptions are now.
+func (a *app) readFleet(ctx context.Context, clusters []string, options *preview.Options) (state fleet.State, err error) {
 	hub, err := a.hubClient()
 	if err != nil {
-		return state, nil, fmt.Errorf("without -f the hub is read, but %w", err)
+		return state, fmt.Errorf("without -f the hub is read, but %w", err)
 	}
 	if state, err = store.ReadState(ctx, hub, true); err != nil {
-		return state, nil, err
+		return state, err
 	}
 	for _, name := range clusters {
 		if _, err := clusterNamed(state, name); err != nil {
-			return state, nil, err
+			return state, err
 		}
 	}
 	if len(state.Clusters) == 0 {
-		return state, nil, errors.New("the hub has no cluster to render for; add one with 'atoll join', or render files with -f")
+		return state, errors.New("the hub has no cluster to render for; add one with 'atoll join', or render files with -f")
 	}
 	a.noteSimulated(slices.DeleteFunc(slices.Clone(state.Clusters), func(c fleet.Cluster) bool { return len(clusters) > 0 && !slices.Contains(clusters, c.Name) })...)
 	list := &metav1.PartialObjectMetadataList{}
@@ -208,9 +213,18 @@ func (a *app) readFleet(ctx context.Context, clusters []string) (state fleet.Sta
 	for _, description := range descriptions {
 		exists[client.ObjectKeyFromObject(description)] = true
 	}
-	return state, func(sub appsapi.SubscriptionRef, cluster fleet.Cluster) bool {
+	options.Placed = func(sub appsapi.SubscriptionRef, cluster fleet.Cluster) bool {
 		return exists[client.ObjectKey{Namespace: cluster.Namespace, Name: fleet.DescriptionName(sub)}]
-	}, err
+	}
+	if err == nil {
+		options.Records, err = readPlacing(ctx, hub, state)
+	}
+	return state, err
+}
+
+// readPlacing returns the records of the Subscriptions whose clusters and shares depend on them.
+func readPlacing(ctx context.Context, hub client.Reader, state fleet.State) (map[appsapi.SubscriptionRef]release.Records, error) {
+	return readAllRecords(ctx, hub, slices.DeleteFunc(slices.Clone(state.Subscriptions), func(sub *appsapi.Subscription) bool { return !preview.Places(sub) }))
 }
 
 // renderReport is the output of -o json.
@@ -218,6 +232,7 @@ type renderReport struct {
 	Clusters []renderedCluster `json:"clusters"`
 	Warnings []string          `json:"warnings"`
 	Errors   []string          `json:"errors,omitempty"`
+	Notes    []string          `json:"notes,omitempty"`
 }
 
 type renderedCluster struct {
@@ -238,6 +253,9 @@ func newRenderReport(result *preview.Preview, warnings []string) renderReport {
 	}
 	for _, note := range result.Errors {
 		report.Errors = append(report.Errors, note.String())
+	}
+	for _, note := range result.Notes {
+		report.Notes = append(report.Notes, note.String())
 	}
 	return report
 }

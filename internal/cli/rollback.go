@@ -83,7 +83,8 @@ Templates and overrides stay as they are, and need not exist any more.`,
 type plannedRollback struct {
 	holds release.Holds
 	// steps are those of the clusters that it is for.
-	steps []release.Step
+	steps        []release.Step
+	clustersOnly bool
 }
 
 func (a *app) planRollback(ctx context.Context, hub client.Reader, sub *appsapi.Subscription, clusters []string, to int64) (planned plannedRollback, err error) {
@@ -104,6 +105,7 @@ func (a *app) planRollback(ctx context.Context, hub client.Reader, sub *appsapi.
 	if planned.holds, err = release.NewInput(release.SubjectIn(state, sub), records, unpack, time.Now()).RequestRollback(clusters, to); err != nil {
 		return planned, err
 	}
+	planned.clustersOnly = len(clusters) > 0
 	held := sub.DeepCopy()
 	held.Spec.Suspend = false
 	if err := planned.holds.Write(held); err != nil {
@@ -154,6 +156,11 @@ func (a *app) printRollback(sub *appsapi.Subscription, planned plannedRollback, 
 	fmt.Fprintf(a.out, "Subscription %s: %s %s\n", ref, verb, release.Count(len(planned.steps), "cluster"))
 	for _, outcome := range outcomes {
 		fmt.Fprintf(a.out, "  %s: %s\n", release.FirstFew(names[outcome], maxNamedClusters), printable(outcome))
+	}
+	if fleet.DividingOf(&sub.Spec) != "" && planned.clustersOnly {
+		fmt.Fprintln(a.out, "Shares are not rolled back: they go on following the replicas of the whole Subscription.")
+	} else if fleet.DividingOf(&sub.Spec) != "" {
+		fmt.Fprintln(a.out, "The replicas of that revision are divided among the clusters.")
 	}
 	if !dryRun {
 		fmt.Fprintf(a.out, "No change reaches a held cluster until %s.\n", release.Command("resume", ref))

@@ -18,7 +18,7 @@ func newScaleCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "scale (KIND NAME | KIND/NAME) --replicas N",
 		Short:   "Set the replicas of a template",
-		Long:    "Each cluster that gets the template runs that many, unless an override says otherwise.",
+		Long:    "Each cluster that gets the template runs that many, unless an override says otherwise.\nA Subscription with the Dividing strategy splits the number among its clusters.",
 		Example: "  atoll scale deploy web -n shop --replicas 5 --wait",
 		GroupID: groupDistribute,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -44,7 +44,7 @@ func newScaleCommand(a *app) *cobra.Command {
 		},
 	}
 	write.addTo(cmd)
-	cmd.Flags().Int32Var(&replicas, "replicas", 0, "the number of replicas in each cluster")
+	cmd.Flags().Int32Var(&replicas, "replicas", 0, "the number of replicas in each cluster or, if they are divided, in all together")
 	_ = cmd.MarkFlagRequired("replicas") // the flag exists
 	return cmd
 }

@@ -47,6 +47,11 @@ Without --cluster, this also releases whatever an interrupted 'atoll apply' had 
 				return err
 			}
 			a.warnIfSuspended(synced)
+			for _, passed := range synced.Status.NotChosen {
+				if slices.Contains(clusters, passed.Name) {
+					a.warnf("cluster %s does not get Subscription %s, and a sync does not change that: %s", passed.Name, ref, passed.Message)
+				}
+			}
 			if synced.Annotations[appsapi.AnnotationHold] != "" {
 				a.warnf("the clusters that a rollback holds do not move until %s", release.Command("resume", ref))
 			}

@@ -78,7 +78,12 @@ func (c *comparison) follow(o *outlook, clusters []string) error {
 			return v.err
 		}
 	}
-	for _, group := range found.groups() {
+	groups := found.groups()
+	if len(groups) > 0 && o.undecided() {
+		c.report.Warnings = append(c.report.Warnings, "Subscription "+o.name()+
+			" divides its replicas by room, so its clusters and their shares are the scheduler's choice; 'atoll plan --fleet' shows them")
+	}
+	for _, group := range groups {
 		group.Subscription, group.Stages = o.name(), o.stagesOf(group)
 		c.report.Groups = append(c.report.Groups, group)
 	}

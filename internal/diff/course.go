@@ -7,6 +7,8 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/preview"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/rollout"
@@ -52,13 +54,14 @@ func (c course) gives(ref appsapi.ObjectRef, when When) bool {
 // world is what users have written, ready to be rendered.
 type world struct {
 	fleet.State
-	catalog   *fleet.Catalog
-	overrides []*render.Override
+	catalog     *fleet.Catalog
+	overrides   []*render.Override
+	definitions []*fleet.Template
 }
 
 // newWorld compiles those overrides that are not among the given ones.
 func newWorld(state fleet.State, compiled ...*render.Override) *world {
-	w := &world{State: state, catalog: fleet.NewCatalog(state.Templates)}
+	w := &world{State: state, catalog: fleet.NewCatalog(state.Templates), definitions: place.Definitions(state.Templates)}
 	known := make(map[fleet.OverrideID]*render.Override, len(compiled))
 	for _, o := range compiled {
 		known[o.OverrideID] = o
@@ -75,7 +78,9 @@ func newWorld(state fleet.State, compiled ...*render.Override) *world {
 
 func (w *world) subject(sub *appsapi.Subscription) *release.Subject {
 	templates, problems := w.catalog.Resolve(sub.Spec.Feeds)
-	return release.NewSubject(sub, templates, problems, w.Clusters, w.overrides)
+	subject := release.NewSubject(sub, templates, problems, w.Clusters, w.overrides)
+	subject.Definitions = w.definitions
+	return subject
 }
 
 // outlook is one Subscription's future. It is worked out on first use, since one that is not shown seldom matters.
@@ -84,8 +89,12 @@ type outlook struct {
 	world *world
 	// input adds what the hub has stored.
 	input func(*release.Subject) *release.Input
-	// has returns what a Description holds.
+	// has returns what a Description holds, with the full replica counts.
 	has func(*release.Step) (objects, error)
+	// earlier is the division that the Descriptions stand for, where they cannot say. Written is the one once nothing waits.
+	earlier release.Division
+	written *release.Division
+	sharer  sharer
 	// known holds every object that the Subscription has or gets in any cluster.
 	known map[appsapi.ObjectRef]bool
 
@@ -114,11 +123,7 @@ func (o *outlook) know(refs []appsapi.ObjectRef) {
 // decide returns the hub's plan, past the moments that it waits before a removal.
 func (o *outlook) decide(sub *appsapi.Subscription) (*release.Input, *release.Plan, map[string]*release.Step) {
 	in := o.input(o.world.subject(sub))
-	plan := release.Decide(in)
-	if removal := plan.Removal; removal.Settling != "" || removal.Awaiting != nil && sub.Status.AwaitingRemoval == nil {
-		in.SettledRemoval, sub.Status.AwaitingRemoval = removal.Settling, removal.Awaiting
-		plan = release.Decide(in)
-	}
+	plan := preview.Decide(in)
 	steps := make(map[string]*release.Step, len(plan.Steps))
 	for i := range plan.Steps {
 		steps[plan.Steps[i].Cluster.Name] = &plan.Steps[i]
@@ -131,6 +136,11 @@ func (o *outlook) prepare() error {
 		return nil
 	}
 	o.in, o.plan, o.steps = o.decide(o.sub.DeepCopy())
+	o.written = &o.plan.Division
+	if unhindered := preview.Unhindered(o.sub); fleet.DividingOf(&o.sub.Spec) != "" {
+		unhindered.Spec.ConfirmRemovals, unhindered.Status.AwaitingRemoval = o.sub.Spec.ConfirmRemovals, o.plan.Removal.Awaiting
+		o.written = &preview.Placing(o.input(o.world.subject(unhindered))).Division
+	}
 	if lifted := o.sub.DeepCopy(); lifted.Annotations[appsapi.AnnotationHold] != "" && release.RequestResume(lifted, nil, o.in.Now) == nil {
 		_, _, o.resumed = o.decide(lifted)
 	}
@@ -160,10 +170,12 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 	if step == nil {
 		return c, nil
 	}
+	var whole objects
 	if step.Placed() {
-		if c.has, err = o.has(step); err != nil {
+		if whole, err = o.has(step); err != nil {
 			return c, err
 		}
+		c.has = o.sharer.divide(whole, &o.earlier, cluster, step.Description.Spec.Shares)
 	}
 	// blocked is what everything that the plan does not do waits for.
 	var blocked When
@@ -178,8 +190,12 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 	}
 	switch {
 	case step.Eligible:
+		// Shares move by themselves, whatever the objects wait for.
+		if step.Placed() && step.Action != release.Move && (len(o.plan.Division.Divided()) > 0 || len(step.Shares) < len(step.Description.Spec.Shares)) {
+			c.moves = []move{{when: Now, objects: o.sharer.divide(whole, &o.plan.Division, cluster, step.Shares)}}
+		}
 		o.addMoves(&c, step, blocked)
-	case step.Action == release.Remove:
+	case step.Action == release.Remove, step.Placed() && o.plan.Block == release.Block{} && !o.plan.Stays(step):
 		c.moves = []move{{when: Now}}
 	case step.Placed() && c.failure == "":
 		c.moves = []move{{when: cmp.Or(blocked, Approval)}}
@@ -192,8 +208,12 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 
 func (o *outlook) addMoves(c *course, step *release.Step, blocked When) {
 	add := func(when When, result *render.Result) {
+		division, other := o.written, []appsapi.Share(nil)
+		if when == Now {
+			division, other = &o.plan.Division, step.Shares
+		}
 		if len(result.Failures) == 0 {
-			c.moves = append(c.moves, move{when: when, objects: result.Objects})
+			c.moves = append(c.moves, move{when: when, objects: o.sharer.divide(result.Objects, division, step.Cluster.Name, other)})
 		}
 	}
 	reach := func(when When, target *release.Target) {

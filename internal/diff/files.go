@@ -14,6 +14,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/preview"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/rollout"
@@ -137,13 +138,21 @@ func (p *past) precede(o *outlook, options Options) {
 	records := release.Records{Revisions: []*appsapi.Revision{{Spec: appsapi.RevisionSpec{Number: only, Objects: p.subject.Objects()}}}}
 	p.clusters = map[string]fleet.Cluster{}
 	name := fleet.DescriptionName(fleet.RefTo(was))
-	if selector, err := place.NewSelector(&was.Spec); err == nil { // otherwise it went nowhere
+	passed := map[string]bool{}
+	if preview.Places(was) {
+		placing := preview.Placing(release.NewInput(p.world.subject(preview.Unhindered(was)), release.Records{}, nil, options.Now))
+		o.earlier = placing.Division
+		for _, cluster := range placing.NotChosen {
+			passed[cluster.Name] = true
+		}
+	}
+	if rules, err := place.NewRules(was); err == nil { // otherwise it went nowhere
 		for _, cluster := range p.world.Clusters {
-			if selector.Judge(cluster, false, options.Now).Eligible {
+			if rules.Judge(cluster, false, options.Now).Eligible && !passed[cluster.Name] {
 				p.clusters[cluster.Namespace] = cluster
 				records.Descriptions = append(records.Descriptions, &appsapi.Description{
 					ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: name},
-					Spec:       appsapi.DescriptionSpec{Revision: only, Inputs: p.subject.Inputs(cluster)},
+					Spec:       appsapi.DescriptionSpec{Revision: only, Inputs: p.subject.Inputs(cluster), Shares: o.earlier.Goals(cluster.Name)},
 				})
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/patch"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
@@ -23,7 +24,7 @@ func (t *teller) causeOf(before, after *content.Change) string {
 	details, known := t.causes[key]
 	if !known {
 		if old, now := t.thaw(before.Revision), t.thaw(after.Revision); old != nil && now != nil {
-			var words account
+			words := t.newAccount()
 			words.addRenderings(sideOf(old, before.Sources), sideOf(now, after.Sources))
 			details = words.String()
 		}
@@ -94,7 +95,7 @@ func (a *account) addRenderings(before, after side) {
 			continue
 		}
 		for _, difference := range was.DifferencesTo(is) {
-			a.add(changed.blame(difference), describe(difference))
+			a.add(changed.blame(difference), describe(difference)+a.dividing(template.Ref, difference))
 		}
 	}
 }
@@ -140,4 +141,28 @@ func nameOf(override release.Change) string {
 		return override.String()
 	}
 	return override.Kind + " " + override.Name
+}
+
+// newAccount takes for divided what is so now, since a change does not record shares.
+func (t *teller) newAccount() account {
+	if t.divided == nil {
+		t.divided = map[appsapi.ObjectRef]string{}
+		for _, d := range t.Descriptions {
+			for _, share := range d.Spec.Shares {
+				t.divided[share.ObjectRef] = share.Path
+			}
+		}
+	}
+	return account{divided: t.divided}
+}
+
+// dividing keeps a divided count from being read as one cluster's.
+func (a *account) dividing(ref appsapi.ObjectRef, difference render.Difference) string {
+	switch {
+	case a.divided[ref] != patch.Pointer(difference.Steps).String():
+		return ""
+	case len(difference.Earlier)+len(difference.Later) > 0:
+		return " (beaten by the share)"
+	}
+	return " (all clusters together)"
 }

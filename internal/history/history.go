@@ -76,7 +76,8 @@ func Tell(in *release.Input, names []string) (*Report, error) {
 
 type teller struct {
 	*release.Input
-	report *Report
+	divided map[appsapi.ObjectRef]string
+	report  *Report
 	// frozen holds nil for a Revision that is gone or cannot be read.
 	frozen map[int64]*release.Frozen
 	// causes lets clusters that changed alike share one pair of renderings.

@@ -74,7 +74,7 @@ func (t *teller) revisionCause(previous, revision *appsapi.Revision) string {
 	if previous == nil {
 		return release.Count(len(revision.Spec.Objects), "template")
 	}
-	var words account
+	words := t.newAccount()
 	before, after := t.thaw(previous.Spec.Number), t.thaw(revision.Spec.Number)
 	otherwise := "stored again"
 	if before == nil || after == nil {

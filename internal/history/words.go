@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
 
@@ -22,6 +23,8 @@ const (
 type account struct {
 	authors []string
 	fields  map[string][]string
+	// divided has the path of each divided replica count.
+	divided map[appsapi.ObjectRef]string
 }
 
 // add takes "" for a field when the author's name says it all.

@@ -29,6 +29,8 @@ const (
 	NoEffect
 	// Shift is a QoS class or a priority that overrides change.
 	Shift
+	// Undecided is a division that only a hub's scheduler can make.
+	Undecided
 )
 
 // Note is an error or a warning.

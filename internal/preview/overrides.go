@@ -22,10 +22,6 @@ const (
 
 // reviewOverrides reports the overrides that are invalid, and those that do nothing.
 func (r *run) reviewOverrides() {
-	all := slices.Clone(r.others)
-	for _, c := range r.clusters {
-		all = append(all, c.Cluster)
-	}
 	for _, o := range r.overrides {
 		note := func(topic Topic, text string) Note {
 			return Note{Topic: topic, Override: o.OverrideID, Message: o.Describe() + ": " + text}
@@ -41,7 +37,7 @@ func (r *run) reviewOverrides() {
 		for _, field := range fleet.UnsupportedInOverride(&o.Spec) {
 			r.warnings.add(note(Unsupported, field.Message))
 		}
-		if text := r.whyIdle(o, all); text != "" {
+		if text := r.whyIdle(o, r.fleet); text != "" {
 			r.warnings.add(note(NoEffect, text))
 		}
 	}
@@ -69,7 +65,7 @@ func (r *run) whyIdle(o *render.Override, clusters []fleet.Cluster) string {
 	case use == unreached:
 		return "has no effect, as no Subscription gives its templates to a cluster that it is for"
 	default:
-		return "is ineffective: it changes nothing, or later overrides beat all that it sets; see 'atoll explain'"
+		return "is ineffective: it changes nothing, or later overrides or a divided workload's shares beat all that it sets; see 'atoll explain'"
 	}
 }
 

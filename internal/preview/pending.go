@@ -16,6 +16,8 @@ type Inputs struct {
 	Cluster  fleet.Cluster
 	// Overrides may include ones that do not apply.
 	Overrides []fleet.Override
+	// Share is nil unless the object's replicas are divided.
+	Share *Share
 }
 
 // reaching returns the overrides that apply, in order.
@@ -31,7 +33,11 @@ func (in Inputs) reaching() []*render.Override {
 
 // Explain says how the object comes to be.
 func (in Inputs) Explain() (*render.Explanation, error) {
-	return render.Explain(in.Template, in.reaching(), in.Cluster)
+	explained, err := render.Explain(in.Template, in.reaching(), in.Cluster)
+	if err == nil && in.Share != nil && !in.Share.Undecided {
+		err = explained.Divide(in.Share.Subscription, in.Share.Share)
+	}
+	return explained, err
 }
 
 func (in Inputs) applied() []appsapi.AppliedOverride {
@@ -67,6 +73,12 @@ func Compare(running, current Inputs, explained *render.Explanation) *Pending {
 	}
 	for _, change := range release.Changes(running.applied(), current.applied()) {
 		pending.Causes = append(pending.Causes, change.String())
+	}
+	if current.Share != nil && current.Share.Undecided {
+		current.Share = running.Share
+	}
+	if (running.Share == nil) != (current.Share == nil) || running.Share != nil && running.Share.Replicas != current.Share.Replicas {
+		pending.Causes = append(pending.Causes, "the cluster's share changes")
 	}
 	if len(pending.Causes) == 0 {
 		return nil

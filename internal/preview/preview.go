@@ -11,6 +11,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
 
@@ -22,6 +23,8 @@ type Options struct {
 	ImplySubscription bool
 	// Placed tells whether a cluster already has a Subscription, which a NoSchedule taint then leaves there. It may be nil.
 	Placed func(appsapi.SubscriptionRef, fleet.Cluster) bool
+	// Records holds what a hub has stored of the Subscriptions for which Places holds. It is nil for files.
+	Records map[appsapi.SubscriptionRef]release.Records
 	// Now is the time by which tolerations run out.
 	Now time.Time
 }
@@ -43,26 +46,22 @@ type Preview struct {
 	Errors []Note
 	// Warnings are what is probably not meant, or not supported.
 	Warnings []Note
+	// Notes say what cannot be known, and are no fault of anything written.
+	Notes []Note
 }
 
 // Render previews a state, whose templates must be whole and not just their heads.
 // To check a change to a hub, lay the change over the hub's state, and keep the notes that concern it.
 func Render(state fleet.State, options Options) *Preview {
-	r := &run{options: options, catalog: fleet.NewCatalog(state.Templates), uses: map[fleet.OverrideID]use{}}
-	r.chooseClusters(state.Clusters)
-	for _, override := range state.Overrides {
-		r.overrides = append(r.overrides, render.Compile(override))
-	}
-	slices.SortFunc(r.overrides, func(a, b *render.Override) int { return fleet.CompareOverrides(&a.Override, &b.Override) })
-
+	r := newRun(state, options, options.Clusters...)
 	for _, s := range r.subscriptions(state.Subscriptions) {
 		r.distribute(s)
 		r.reviewStages(s, state.Clusters)
 	}
 	for i := range r.clusters {
 		c := &r.clusters[i]
-		slices.SortFunc(c.Objects, func(a, b *render.Object) int { return applyOrder(a.Ref, b.Ref) })
-		// Overrides match templates and not Subscriptions, so all Subscriptions render an object alike.
+		slices.SortStableFunc(c.Objects, func(a, b *render.Object) int { return applyOrder(a.Ref, b.Ref) })
+		// Overrides match templates and not Subscriptions, so all Subscriptions render an object alike, but for shares.
 		c.Objects = slices.CompactFunc(c.Objects, func(a, b *render.Object) bool { return a.Ref == b.Ref })
 	}
 	r.reportConflicts()
@@ -70,12 +69,12 @@ func Render(state fleet.State, options Options) *Preview {
 	for _, shift := range r.shifts.Reports {
 		r.warnings.add(Note{Topic: Shift, Override: shift.Overrides[0].OverrideID, Object: shift.Object, Clusters: shift.Clusters, Message: shift.Message()})
 	}
-	return &Preview{Clusters: r.clusters, Errors: r.errors.sorted(), Warnings: r.warnings.sorted()}
+	return &Preview{Clusters: r.clusters, Errors: r.errors.sorted(), Warnings: r.warnings.sorted(), Notes: r.notes.sorted()}
 }
 
 // Gives tells whether a Subscription selects the cluster and lists the object, whether or not it can be rendered.
 func Gives(state fleet.State, options Options, cluster fleet.Cluster, object appsapi.ObjectRef) bool {
-	r := &run{options: options, catalog: fleet.NewCatalog(state.Templates)}
+	r := newRun(state, options, cluster.Name)
 	return slices.ContainsFunc(r.subscriptions(state.Subscriptions), func(s *subscription) bool {
 		return !s.unsupported && r.judge(s, cluster).Eligible &&
 			slices.ContainsFunc(s.templates, func(t *fleet.Template) bool { return t.Ref == object })
@@ -90,11 +89,31 @@ type run struct {
 	// clusters are being rendered, and others are not.
 	clusters []Cluster
 	others   []fleet.Cluster
+	// fleet is both, sorted by name.
+	fleet []fleet.Cluster
 
-	errors, warnings notebook
-	conflicts        map[rivals]*dispute
-	shifts           render.Shifts
-	uses             map[fleet.OverrideID]use
+	errors, warnings, notes notebook
+	overlay                 Overlay
+	conflicts               map[rivals]*dispute
+	shifts                  render.Shifts
+	uses                    map[fleet.OverrideID]use
+}
+
+// newRun is for the named clusters or, without any, for all.
+func newRun(state fleet.State, options Options, clusters ...string) *run {
+	options.Clusters = clusters
+	r := &run{options: options, catalog: fleet.NewCatalog(state.Templates), uses: map[fleet.OverrideID]use{}}
+	r.chooseClusters(state.Clusters)
+	r.fleet = slices.Clone(r.others)
+	for _, c := range r.clusters {
+		r.fleet = append(r.fleet, c.Cluster)
+	}
+	slices.SortFunc(r.fleet, func(a, b fleet.Cluster) int { return cmp.Compare(a.Name, b.Name) })
+	for _, override := range state.Overrides {
+		r.overrides = append(r.overrides, render.Compile(override))
+	}
+	slices.SortFunc(r.overrides, func(a, b *render.Override) int { return fleet.CompareOverrides(&a.Override, &b.Override) })
+	return r
 }
 
 func (r *run) chooseClusters(known []fleet.Cluster) {
@@ -140,7 +159,7 @@ func stage(ref appsapi.ObjectRef) int {
 
 // Unselected says why, when Gives is false.
 func Unselected(state fleet.State, options Options, cluster fleet.Cluster, object appsapi.ObjectRef) string {
-	r := &run{options: options, catalog: fleet.NewCatalog(state.Templates)}
+	r := newRun(state, options, cluster.Name)
 	var reasons []string
 	for _, s := range r.subscriptions(state.Subscriptions) {
 		switch verdict := r.judge(s, cluster); {
@@ -149,6 +168,8 @@ func Unselected(state fleet.State, options Options, cluster fleet.Cluster, objec
 			reasons = append(reasons, fmt.Sprintf("Subscription %s asks for what this release cannot deliver", s.ref))
 		case verdict.Barred != "":
 			reasons = append(reasons, fmt.Sprintf("Subscription %s passes the cluster over, as it %s; check spec.clusterTolerations", s.ref, verdict.Barred))
+		case s.passed[cluster.Name] != "":
+			reasons = append(reasons, fmt.Sprintf("Subscription %s did not choose the cluster: %s", s.ref, s.passed[cluster.Name]))
 		case !verdict.Eligible:
 			reasons = append(reasons, fmt.Sprintf("Subscription %s does not select the cluster; check spec.subscribers against the cluster's labels", s.ref))
 		}

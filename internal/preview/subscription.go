@@ -7,6 +7,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
 
@@ -18,6 +19,9 @@ type subscription struct {
 	selector             *place.Selector
 	invalid, unsupported bool
 	rollout              *appsapi.Rollout
+	// division is nil unless it divides or has subgroups. Passed then says why clusters were not chosen.
+	division *release.Division
+	passed   map[string]string
 }
 
 func (s *subscription) note(topic Topic, text string) Note {
@@ -38,14 +42,17 @@ func (r *run) subscriptions(written []*appsapi.Subscription) []*subscription {
 		}
 		s := r.resolve(fleet.RefTo(sub), sub.Spec.Feeds)
 		s.rollout = sub.Spec.Rollout
-		var err error
-		if s.selector, err = place.NewSelector(&sub.Spec); err != nil {
+		s.selector, _ = place.NewSelector(&sub.Spec) // its fault is one of the rules'
+		if _, err := place.NewRules(sub); err != nil {
 			s.invalid = true
 			r.errors.add(s.note(Invalid, err.Error()))
 		}
 		for _, field := range fleet.UnsupportedInSubscription(&sub.Spec) {
 			s.unsupported = s.unsupported || field.Blocks
 			r.warnings.add(s.note(Unsupported, field.Message))
+		}
+		if Places(sub) && !s.invalid && !s.unsupported {
+			r.divide(s, sub)
 		}
 		all = append(all, s)
 	}
@@ -71,12 +78,15 @@ func (r *run) judge(s *subscription, cluster fleet.Cluster) place.Verdict {
 	if s.selector == nil {
 		return place.Verdict{Eligible: true}
 	}
-	return s.selector.Judge(cluster, r.options.Placed != nil && r.options.Placed(s.ref, cluster), r.options.Now)
+	verdict := s.selector.Judge(cluster, r.options.Placed != nil && r.options.Placed(s.ref, cluster), r.options.Now)
+	verdict.Eligible = verdict.Eligible && s.passed[cluster.Name] == ""
+	return verdict
 }
 
 // distribute gives a Subscription's objects to its clusters.
 func (r *run) distribute(s *subscription) {
 	renderer := render.New(s.templates, r.overrides)
+	renderer.Divide(s.dividedPaths())
 	if s.invalid || s.unsupported {
 		for _, o := range renderer.Overrides() {
 			r.uses[o.OverrideID] = unknown
@@ -94,6 +104,8 @@ func (r *run) distribute(s *subscription) {
 		switch {
 		case verdict.Barred != "":
 			reason = fmt.Sprintf("goes to no cluster: %s %s; check spec.clusterTolerations", c.Name, verdict.Barred)
+		case s.passed[c.Name] != "":
+			reason = fmt.Sprintf("goes to no cluster: %s %s", c.Name, s.passed[c.Name])
 		case verdict.Eligible && s.invalid:
 			c.Incomplete = true
 		case verdict.Eligible:
@@ -108,6 +120,9 @@ func (r *run) distribute(s *subscription) {
 func (r *run) deliver(s *subscription, renderer *render.Renderer, c *Cluster) {
 	result := renderer.Render(c.Cluster)
 	failed := len(result.Failures) > 0
+	if s.division != nil {
+		result.Objects = r.overlay.Apply(result.Objects, s.division.Goals(c.Name))
+	}
 	c.Objects, c.Incomplete = append(c.Objects, result.Objects...), c.Incomplete || failed
 	for _, failure := range result.Failures {
 		note := faultNote(failure)

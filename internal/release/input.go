@@ -19,6 +19,7 @@ type Records struct {
 
 // NewInput gathers what a Subject's plan is made from. No object in it is awaited by another Subscription.
 func NewInput(subject *Subject, records Records, unpack Unpacker, now time.Time) *Input {
+	subject.markDivided()
 	in := &Input{
 		Subject: subject, Now: now, Awake: now, Unpack: unpack,
 		Descriptions: make(map[string]*appsapi.Description, len(records.Descriptions)), Revisions: map[int64]*appsapi.Revision{},

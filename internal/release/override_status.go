@@ -65,7 +65,7 @@ func SummarizeOverride(in *OverrideInput) appsapi.OverrideStatus {
 	}
 	if len(t.clusters) == 1 && t.clusters[MarkIneffective] > 0 {
 		remarks = append(remarks, condition.New(appsapi.ConditionIneffective, true, appsapi.ReasonIneffective,
-			"it changes nothing in any cluster: its entries are skipped, or other overrides beat them; 'atoll explain' shows which"))
+			"it changes nothing in any cluster: its entries are skipped, or other overrides or a divided workload's shares beat them; 'atoll explain' shows which"))
 	}
 	remarks = append(remarks, condition.Unsupported(fleet.UnsupportedInOverride(&in.Override.Spec))...)
 

@@ -37,6 +37,8 @@ type Subject struct {
 	shared        appsapi.Inputs
 	clusterSyncs  map[string]string
 	inputs        map[string]appsapi.Inputs
+	// divided is a digest of what the Renderer knows to be divided.
+	divided string
 }
 
 // NewSubject takes what Catalog.Resolve returned for the Subscription, and the fleet's clusters and overrides.
@@ -102,7 +104,10 @@ func (s *Subject) applied(cluster fleet.Cluster) (applied []appsapi.AppliedOverr
 }
 
 // RenderKey is equal for a cluster exactly as long as its rendering is.
-func (s *Subject) RenderKey(cluster fleet.Cluster) string {
+func (s *Subject) RenderKey(cluster fleet.Cluster) string { return s.contentKey(cluster) + s.divided }
+
+// contentKey needs only the templates' heads.
+func (s *Subject) contentKey(cluster fleet.Cluster) string {
 	parts := []string{cluster.Namespace, cluster.Name, s.shared.Templates}
 	for _, override := range s.Inputs(cluster).Overrides {
 		parts = append(parts, override.Kind, override.Name, string(override.Policy), override.Digest)
@@ -128,7 +133,7 @@ func (s *Subject) Fingerprint() string {
 		if s.selector == nil || !s.selector.Selects(cluster) {
 			continue
 		}
-		parts = append(parts, s.RenderKey(cluster), strconv.FormatBool(cluster.Evacuating))
+		parts = append(parts, s.contentKey(cluster), strconv.FormatBool(cluster.Evacuating))
 		for _, taint := range cluster.Taints {
 			parts = append(parts, taint.ToString())
 		}

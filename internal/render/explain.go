@@ -22,7 +22,7 @@ const (
 	Masked = "***"
 )
 
-// Origin is a template, or one entry of an override.
+// Origin is a template, one entry of an override, or a share.
 type Origin struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`

@@ -61,9 +61,6 @@ func renderObject(t *fleet.Template, isSound bool, overrides []*Override, cluste
 	if len(r.applied) > 0 && len(r.failures) == 0 {
 		r.findShifts()
 	}
-	for author := range r.trace.Standing() {
-		r.effective = append(r.effective, r.applied[author].override)
-	}
 	return r
 }
 

@@ -86,7 +86,8 @@ type Renderer struct {
 	local   map[string][]int
 	done    map[input]*outcome
 	// sound tells of the templates checked so far whether they are free of faults.
-	sound map[*fleet.Template]bool
+	sound   map[*fleet.Template]bool
+	divided map[appsapi.ObjectRef]string
 }
 
 // input identifies a template, the overrides that apply to it, and the values that they substitute.
@@ -170,7 +171,9 @@ func (r *Renderer) Render(cluster fleet.Cluster) Result {
 	for i, t := range r.templates {
 		key := input{i, string(keys[i])}
 		if r.done[key] == nil {
-			r.done[key] = renderObject(t, r.isSound(t), overrides[i], cluster).outcome
+			rendered := renderObject(t, r.isSound(t), overrides[i], cluster)
+			rendered.effective = rendered.standing(r.divided[t.Ref])
+			r.done[key] = rendered.outcome
 		}
 		done := r.done[key]
 		result.Objects = append(result.Objects, done.object)
