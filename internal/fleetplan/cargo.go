@@ -24,7 +24,7 @@ type cargo struct {
 	replaced map[appsapi.ObjectRef]bool
 	// shrinking are the workloads that lose replicas, each with the number that it keeps.
 	shrinking []*workload.Workload
-	// counts has the replicas of every workload that has a number of them, changed or not.
+	// before and after have the replicas of every workload that has a number of them, changed or not.
 	before, after map[appsapi.ObjectRef]int32
 	makesPods     bool
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
-// maxRounds is far more than a chain of preemptions takes, at three rounds for each link.
+// maxRounds is far more than a chain of preemptions takes, at a few rounds for each link.
 const maxRounds = 200
 
 // Input is a hub as a change would leave it.
@@ -75,9 +75,11 @@ func New(input Input) *Planner {
 		p.tenants, p.byRef[ref] = append(p.tenants, t), t
 		p.decide(t)
 	}
-	slices.SortFunc(p.tenants, func(a, b *tenant) int { return cmp.Compare(a.ref.String(), b.ref.String()) })
+	slices.SortFunc(p.tenants, byName)
 	return p
 }
+
+func byName(a, b *tenant) int { return cmp.Compare(a.ref.String(), b.ref.String()) }
 
 func (p *Planner) warnf(format string, args ...any) { p.warnings[fmt.Sprintf(format, args...)] = true }
 
@@ -131,11 +133,12 @@ func (p *Planner) Plan(ctx context.Context, snapshots map[string][]runtime.Objec
 
 // schedule runs the hub's scheduler until it has nothing more to decide. Between rounds, pods that are to go are gone.
 func (p *Planner) schedule(ctx context.Context) {
-	changed := p.tenants
+	changed := slices.Clone(p.tenants)
 	for n := range maxRounds {
 		// The first round sees the members as they are, since no delivery can be ahead of it.
 		if n > 0 {
-			for _, t := range changed {
+			slices.SortFunc(changed, byName)
+			for _, t := range slices.Compact(changed) {
 				p.removeVictims(t)
 				p.removeSurplus(t)
 			}
@@ -144,11 +147,11 @@ func (p *Planner) schedule(ctx context.Context) {
 		for _, decision := range place.Schedule(ctx, p.round(n)).Decisions {
 			t := p.byRef[decision.Ref]
 			p.noteLosses(t, false)
-			t.in.Placement, changed = decision.Spec, append(changed[:len(changed):len(changed)], t)
+			t.in.Placement, changed = decision.Spec, append(changed, t)
 			p.noteLosses(t, true)
 			p.decide(t)
 		}
-		if len(changed) == 0 || ctx.Err() != nil {
+		if len(changed) == 0 && !p.letPreemptorsArrive() || ctx.Err() != nil {
 			return
 		}
 	}

@@ -3,6 +3,8 @@ package fleetplan
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 )
 
@@ -48,6 +50,21 @@ func (p *Planner) removeVictims(t *tenant) {
 			m.remove(loss.Workload.Namespace, loss.Pods)
 		}
 	}
+}
+
+// letPreemptorsArrive ends the wait of victims for their preemptors' pods, which no plan starts, and tells whether there was any.
+// The room of those pods stays claimed.
+func (p *Planner) letPreemptorsArrive() (waited bool) {
+	for _, t := range p.tenants {
+		if t.in.Placement == nil || !slices.ContainsFunc(t.in.Placement.Losses, func(l appsapi.Loss) bool { return !l.Time.IsZero() }) {
+			continue
+		}
+		t.in.Placement, waited = t.in.Placement.DeepCopy(), true
+		for i := range t.in.Placement.Losses {
+			t.in.Placement.Losses[i].Time = metav1.Time{}
+		}
+	}
+	return waited
 }
 
 // traceVictims says where each victim's workload grows, and what it is left short of.

@@ -157,7 +157,7 @@ func TestObjectsComeInAnOrderThatApplies(t *testing.T) {
 func TestCompare(t *testing.T) {
 	inputs := func(documents ...string) Inputs {
 		state := stateOf(t, documents...)
-		return Inputs{fleet.NewCatalog(state.Templates).All()[0], state.Clusters[0], state.Overrides}
+		return Inputs{Template: fleet.NewCatalog(state.Templates).All()[0], Cluster: state.Clusters[0], Overrides: state.Overrides}
 	}
 	local := func(spec string) string { return own("Localization", inEast+"name: l", spec) }
 	running := inputs(local(sets("a", "x")))

@@ -30,6 +30,7 @@ func TestSandbox(t *testing.T) {
 	t.Run("every output says simulated", h.testSaysSimulated)
 	t.Run("new kinds take objects without delay", h.testKindsAreSettled)
 	t.Run("room, cordon, drain and rebalance", h.testDrain)
+	t.Run("a fleet plan comes true", h.testFleetPlan)
 	t.Run("add-node", h.testAddNode)
 	t.Run("disconnect", h.testDisconnect)
 	t.Run("mistakes", h.testMistakes)
