@@ -261,6 +261,9 @@ func TestDynamicSharesFollowThePlacement(t *testing.T) {
 	w.expectWrites(t, "move a")
 	w.expectMessage(t, appsapi.ReasonUnplaced, "1 of 6 replicas of Deployment team/web unplaced")
 	w.start()
+	if _, plan := w.decide(); !slices.Equal(plan.Division.Demand.Workloads[0].Ready, []int32{5, 0}) {
+		t.Errorf("the scheduler is told that %v are ready", plan.Division.Demand.Workloads[0].Ready)
+	}
 
 	// Victims do not wait for their replacements.
 	w.answer(counts{"a": 3, "b": 3})
@@ -270,6 +273,21 @@ func TestDynamicSharesFollowThePlacement(t *testing.T) {
 	if victims := w.description("a").Spec.Shares[0].Victims; !slices.Equal(victims, []string{"p", "q"}) || c == nil || !strings.Contains(c.Message, "to Subscription team/urgent") {
 		t.Errorf("victims = %v, and Preempted = %v", victims, c)
 	}
+}
+
+func TestADrainedClusterKeepsWhatItsDestinationCannotSchedule(t *testing.T) {
+	w := dividedWorld(appsapi.DynamicDividing, 4, "a", "b")
+	w.answer(counts{"a": 2, "b": 2})
+	w.settle()
+	w.start()
+	w.taint("a", corev1.TaintEffectNoExecute)
+	w.answer(counts{"b": 4})
+	w.expectShares(t, counts{"a": 2, "b": 4})
+	w.answer(counts{"b": 2})
+	w.placement.Workloads[0].Avoided = []appsapi.AvoidedCluster{{Cluster: "b"}}
+	w.expectShares(t, counts{"a": 2, "b": 2})
+	w.placement.Workloads[0].Avoided = nil
+	w.expectShares(t, counts{"b": 2})
 }
 
 func TestRoomIsAskedForThePodThatTheClusterWouldRun(t *testing.T) {

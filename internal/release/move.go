@@ -27,13 +27,7 @@ func (in *Input) move(plan *Plan, w place.Workload) {
 		stakes[i] = in.stake(plan, &plan.Steps[i], w)
 		surplus, missing = surplus+int64(stakes[i].surplus), missing+int64(stakes[i].missing)
 	}
-	if placement := plan.Division.Placement; placement != nil {
-		for _, nomination := range placement.Nominations {
-			if nomination.Workload == w.Ref {
-				missing += int64(nomination.Replicas)
-			}
-		}
-	}
+	missing += int64(underWay(plan.Division.Placement, w.Ref))
 
 	// Clusters that leave go together and unchanged, since an approval is for their Descriptions as they were.
 	if missing > 0 && slices.ContainsFunc(stakes, func(s stake) bool { return !s.Eligible && s.surplus > 0 }) {
@@ -56,6 +50,24 @@ func (in *Input) move(plan *Plan, w place.Workload) {
 	}
 }
 
+// underWay counts the unplaced replicas whose move is not over: they are nominated, or a destination could not schedule them.
+func underWay(placement *appsapi.PlacementSpec, workload appsapi.ObjectRef) (replicas int32) {
+	if placement == nil {
+		return 0
+	}
+	for _, placed := range placement.Workloads {
+		if placed.ObjectRef == workload && len(placed.Avoided) > 0 {
+			return placed.Unplaced
+		}
+	}
+	for _, nomination := range placement.Nominations {
+		if nomination.Workload == workload {
+			replicas += nomination.Replicas
+		}
+	}
+	return replicas
+}
+
 func (in *Input) stake(plan *Plan, step *Step, w place.Workload) stake {
 	s := stake{Step: step, present: in.present(step, w)}
 	s.goal, _ = plan.Division.Goal(step.Cluster.Name, w.Ref)
@@ -66,13 +78,8 @@ func (in *Input) stake(plan *Plan, step *Step, w place.Workload) stake {
 			}
 		}
 	}
-	var ready int32
-	var awaited bool
+	ready, awaited := in.ready(step, w), false
 	if step.Placed() {
-		report := &step.Description.Status
-		if i := slices.IndexFunc(report.Shares, func(r appsapi.ShareStatus) bool { return r.ObjectRef == w.Ref }); i >= 0 {
-			ready = min(report.Shares[i].ReadyReplicas, s.present)
-		}
 		share := shareOf(step.Description.Spec.Shares, w.Ref)
 		awaited = share != nil && share.Awaited
 	}
@@ -87,4 +94,17 @@ func (in *Input) stake(plan *Plan, step *Step, w place.Workload) stake {
 		s.missing = max(0, s.goal-ready)
 	}
 	return s
+}
+
+// ready counts the replicas of a cluster's share that it last reported as ready.
+func (in *Input) ready(step *Step, w place.Workload) int32 {
+	if !step.Placed() {
+		return 0
+	}
+	for _, report := range step.Description.Status.Shares {
+		if report.ObjectRef == w.Ref {
+			return min(report.ReadyReplicas, in.present(step, w))
+		}
+	}
+	return 0
 }

@@ -38,6 +38,8 @@ type Subject struct {
 	shared        appsapi.Inputs
 	clusterSyncs  map[string]string
 	inputs        map[string]appsapi.Inputs
+	// divided is a digest of what the Renderer knows to be divided.
+	divided string
 }
 
 // NewSubject takes what Catalog.Resolve returned for the Subscription, and the fleet's clusters and overrides.
@@ -111,25 +113,29 @@ func (s *Subject) applied(cluster fleet.Cluster) (applied []appsapi.AppliedOverr
 
 // RenderKey is equal for a cluster exactly as long as its rendering is.
 func (s *Subject) RenderKey(cluster fleet.Cluster) string {
-	parts := []string{cluster.Namespace, cluster.Name, s.shared.Templates}
-	for _, override := range s.Inputs(cluster).Overrides {
-		parts = append(parts, override.Kind, override.Name, string(override.Policy), override.Digest)
-	}
+	key := s.keyOf(cluster, s.Inputs(cluster).Overrides) + s.divided
 	for _, use := range s.Renderer.Charts(cluster) {
-		parts = append(parts, use.Pin.Digest, use.Failure)
+		key += use.Pin.Digest + use.Failure
 	}
-	return fleet.Hash(parts...)
+	return key
 }
 
-// writtenKey is like RenderKey, but needs no chart's archive, so that a client can work it out cheaply.
+// writtenKey needs only the templates' heads and no chart's archive, so that a client can work it out cheaply.
 func (s *Subject) writtenKey(cluster fleet.Cluster) string {
 	if !s.Renderer.HasCharts() {
-		return s.RenderKey(cluster)
+		return s.keyOf(cluster, s.Inputs(cluster).Overrides)
 	}
-	parts := []string{cluster.Namespace, cluster.Name}
+	var records []appsapi.AppliedOverride
 	for _, override := range s.Renderer.Selecting(cluster) {
-		record := override.Applied(cluster)
-		parts = append(parts, record.Kind, record.Name, string(record.Policy), record.Digest)
+		records = append(records, override.Applied(cluster))
+	}
+	return s.keyOf(cluster, records)
+}
+
+func (s *Subject) keyOf(cluster fleet.Cluster, overrides []appsapi.AppliedOverride) string {
+	parts := []string{cluster.Namespace, cluster.Name, s.shared.Templates}
+	for _, override := range overrides {
+		parts = append(parts, override.Kind, override.Name, string(override.Policy), override.Digest)
 	}
 	return fleet.Hash(parts...)
 }

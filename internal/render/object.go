@@ -171,9 +171,7 @@ func (r *rendering) attribute(finding kinds.Finding) (*entry, string) {
 
 func (r *rendering) finish() {
 	r.findConflicts()
-	for author := range r.trace.Standing() {
-		r.effective = append(r.effective, r.applied[author].override)
-	}
+	r.effective = r.standing("")
 	r.object = &Object{Ref: r.template.Ref, Content: r.content}
 	if len(r.applied) == 0 {
 		r.object.json = r.template.JSON

@@ -96,7 +96,8 @@ type Renderer struct {
 	// charts holds the indices of the templates that are charts.
 	charts []int
 	// sound tells of the templates checked so far whether they are free of faults.
-	sound map[*fleet.Template]bool
+	sound   map[*fleet.Template]bool
+	divided map[appsapi.ObjectRef]string
 }
 
 // input identifies a template, the overrides that apply to it, and the values that they substitute.
@@ -206,7 +207,11 @@ func (r *Renderer) outcomes(cluster fleet.Cluster, only []int) []*outcome {
 		}
 		key := input{i, string(keys[i])}
 		if r.done[key] == nil {
-			r.done[key] = renderObject(t, t.Chart == nil && r.isSound(t), overrides[i], cluster).outcome
+			rendered := renderObject(t, t.Chart == nil && r.isSound(t), overrides[i], cluster)
+			if path := r.divided[t.Ref]; path != "" {
+				rendered.effective = rendered.standing(path)
+			}
+			r.done[key] = rendered.outcome
 		}
 		outcomes = append(outcomes, r.done[key])
 	}
