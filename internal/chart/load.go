@@ -23,5 +23,6 @@ func Load(archive []byte) (*helmchart.Chart, error) {
 	if loaded.Metadata.Type == "library" {
 		return nil, fmt.Errorf("%s is a library chart, which cannot be installed", loaded.Name())
 	}
+	confineSchemas(loaded)
 	return loaded, nil
 }

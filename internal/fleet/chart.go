@@ -84,7 +84,7 @@ func CompareSources(a, b appsapi.ChartSource) int {
 
 // IsRange tells whether a source can come to mean another archive. No version at all is the newest.
 func IsRange(source appsapi.ChartSource) bool {
-	if strings.HasPrefix(source.Repository, appsapi.LocalRepository) || strings.Contains(source.Chart+source.Version, "sha256:") {
+	if strings.HasPrefix(source.Repository, appsapi.LocalRepository) {
 		return false
 	}
 	_, err := semver.StrictNewVersion(strings.TrimPrefix(source.Version, "v"))

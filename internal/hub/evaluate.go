@@ -72,15 +72,8 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 			}
 		}
 	}
-	overrides := make([]*render.Override, 0, len(v.globalizations)+len(v.localizations))
-	for _, g := range v.globalizations {
-		overrides = append(overrides, r.parsed.override(g))
-	}
-	for _, l := range v.localizations {
-		overrides = append(overrides, r.parsed.override(l))
-	}
 	clusters, _ := fleet.Members(v.clusters)
-	subject := release.NewSubject(v.subscription, templates, problems, clusters, overrides)
+	subject := release.NewSubject(v.subscription, templates, problems, clusters, r.parsed.allOverrides(v))
 	subject.Definitions = definitions
 	in := release.NewInput(subject, release.Records{Descriptions: v.descriptions, Revisions: v.revisions, Placement: v.placement}, store.Unpacker(ctx, r.live), now)
 	in.Unreadable, in.Awake, in.Confirmed, in.Scheduled, in.Shapes = unreadable, r.awake(), confirmed, true, &m.shapes

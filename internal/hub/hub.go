@@ -73,6 +73,7 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		addOverrides(mgr, parsed, ledger),
 		addManifests(mgr, parsed),
 		addManifestSweeper(mgr),
+		addCharts(mgr, parsed),
 		addScheduler(mgr, desk, &members{observers: observed}, options),
 		push.Add(mgr, options.Log, observed),
 		mgr.Add(manager.RunnableFunc(func(context.Context) error {

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
@@ -19,7 +21,7 @@ import (
 const sweepPeriod = 10 * time.Minute
 
 // manifestSweeper deletes the payload Secrets that interrupted commands and plain kubectl leave
-// behind: those that it finds unreferenced and unchanged twice running.
+// behind, and the archives of charts that are no longer used: those that it finds unreferenced and unchanged twice running.
 type manifestSweeper struct {
 	client client.Client
 	live   client.Reader
@@ -39,15 +41,15 @@ func addManifestSweeper(mgr manager.Manager) error {
 	}))
 }
 
-func (s *manifestSweeper) sweep(ctx context.Context) error {
+func (s *manifestSweeper) unusedByManifests(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
 	reserved := client.InNamespace(appsapi.TemplateNamespace)
 	secrets, err := listMetadata(ctx, s.live, secretKind, reserved, client.MatchingLabels{appsapi.LabelPayloadOf: appsapi.KindManifest})
 	if err != nil || len(secrets) == 0 {
-		return err
+		return nil, err
 	}
 	manifests, err := store.List[*appsapi.Manifest](ctx, s.live, &appsapi.ManifestList{}, reserved)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, manifest := range manifests {
 		if manifest.Payload != nil {
@@ -56,10 +58,35 @@ func (s *manifestSweeper) sweep(ctx context.Context) error {
 			})
 		}
 	}
+	return secrets, nil
+}
+
+func (s *manifestSweeper) unusedArchives(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
+	secrets, err := listMetadata(ctx, s.live, secretKind, client.InNamespace(appsapi.TemplateNamespace), client.MatchingLabels{appsapi.LabelPayloadOf: appsapi.KindHelmChart})
+	if err != nil || len(secrets) == 0 {
+		return nil, err
+	}
+	// In the order in which a digest is passed on.
+	charts, chartsErr := store.List[*appsapi.HelmChart](ctx, s.live, &appsapi.HelmChartList{})
+	revisions, revisionsErr := store.List[*appsapi.Revision](ctx, s.live, &appsapi.RevisionList{})
+	descriptions, descriptionsErr := store.List[*appsapi.Description](ctx, s.live, &appsapi.DescriptionList{})
+	used := release.ArchivesInUse(charts, revisions, descriptions)
+	return slices.DeleteFunc(secrets, func(secret *metav1.PartialObjectMetadata) bool {
+			return used.Has(secret.Annotations[payload.AnnotationArchive])
+		}),
+		errors.Join(chartsErr, revisionsErr, descriptionsErr)
+}
+
+func (s *manifestSweeper) sweep(ctx context.Context) error {
+	secrets, secretsErr := s.unusedByManifests(ctx)
+	archives, archivesErr := s.unusedArchives(ctx)
+	if err := errors.Join(secretsErr, archivesErr); err != nil {
+		return err
+	}
 	earlier := s.suspects
 	s.suspects = map[string]string{}
 	var errs []error
-	for _, secret := range secrets {
+	for _, secret := range append(secrets, archives...) {
 		if s.suspects[secret.Name] = secret.ResourceVersion; earlier[secret.Name] == secret.ResourceVersion {
 			errs = append(errs, deleteExactly(ctx, s.client, secret))
 		}

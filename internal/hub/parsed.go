@@ -68,6 +68,17 @@ func (p *parsed) override(object client.Object) *render.Override {
 	return compiled
 }
 
+func (p *parsed) allOverrides(v *view) []*render.Override {
+	overrides := make([]*render.Override, 0, len(v.globalizations)+len(v.localizations))
+	for _, g := range v.globalizations {
+		overrides = append(overrides, p.override(g))
+	}
+	for _, l := range v.localizations {
+		overrides = append(overrides, p.override(l))
+	}
+	return overrides
+}
+
 func (p *parsed) forgetDeleted(ctx context.Context, informers cache.Informers) error {
 	forget := toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(deleted any) {
 		if tombstone, ok := deleted.(toolscache.DeletedFinalStateUnknown); ok {

@@ -37,6 +37,8 @@ type world struct {
 	// objects are further templates, as YAML by name.
 	objects   map[string]string
 	placement *appsapi.PlacementSpec
+	chart     *appsapi.HelmChart
+	archives  map[string][]byte
 }
 
 func newWorld(clusters ...string) *world {
@@ -44,7 +46,7 @@ func newWorld(clusters ...string) *world {
 		sub:       subscription("app", appsapi.Feed{APIVersion: "v1", Kind: "ConfigMap"}),
 		templates: map[string]string{"conf": "base"}, overrides: map[fleet.OverrideID]fleet.Override{},
 		descriptions: map[string]*appsapi.Description{}, revisions: map[int64]*appsapi.Revision{},
-		running: map[string]string{}, now: time.Unix(1_800_000_000, 0),
+		running: map[string]string{}, archives: map[string][]byte{}, now: time.Unix(1_800_000_000, 0),
 	}
 	for _, name := range clusters {
 		w.join(name)
@@ -142,6 +144,13 @@ func (w *world) catalog() *fleet.Catalog {
 		}
 		templates = append(templates, t)
 	}
+	if w.chart != nil {
+		t, err := fleet.NewChart(w.chart, "", ArchiveOpener(w.unpack))
+		if err != nil {
+			panic(err)
+		}
+		templates = append(templates, t)
+	}
 	return fleet.NewCatalog(templates)
 }
 
@@ -157,7 +166,7 @@ func (w *world) decide() (*Input, *Plan) {
 		Descriptions: maps.Clone(w.descriptions), Revisions: w.revisions, SettledRemoval: w.settled, Now: w.now,
 	}
 	in.Findings = func(s *Subject, c fleet.Cluster) *render.Result { return new(s.Renderer.Render(c)) }
-	in.Unpack = func(_ string, stored appsapi.Payload) ([]byte, error) { return payload.Unpack(stored, nil) }
+	in.Unpack = w.unpack
 	in.Thaw = func(revision *appsapi.Revision) (*Frozen, error) { return Thaw(revision, in.Unpack) }
 	in.Confirmed, in.Awake, in.Scheduled, in.Placement, in.Definitions = w.confirmed, w.awake, true, w.placement, place.Definitions(catalog.All())
 	in.AwaitedBy = (&Heirs{Others: w.others, Catalog: catalog, Delivered: func(sub *appsapi.Subscription, _ fleet.Cluster) ([]appsapi.ObjectRef, bool) {
@@ -274,4 +283,11 @@ func (w *world) expectReason(t *testing.T, want string) metav1.Condition {
 		t.Fatalf("Ready = %+v, want reason %s", ready, want)
 	}
 	return ready
+}
+
+func (w *world) unpack(_ string, stored appsapi.Payload) ([]byte, error) {
+	if archive := w.archives[stored.Digest]; archive != nil {
+		return archive, nil
+	}
+	return payload.Unpack(stored, nil)
 }
