@@ -11,8 +11,15 @@ import (
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
-// checkDividing only warns, since what is missing or in the way may be the next thing to change.
+// checkDividing only warns: the hub holds such a Subscription still, with a condition, and the rest of the change is sound.
 func (c *checker) checkDividing(name string, is *subject) error {
+	stalls := func(err error) {
+		if err != nil {
+			c.report(false, "%s: nothing of it moves until this is put right: %v", name, err)
+		}
+	}
+	_, err := place.NewRules(is.Subscription)
+	stalls(err)
 	dividing := fleet.DividingOf(&is.Spec)
 	if dividing == "" {
 		return nil
@@ -30,13 +37,11 @@ func (c *checker) checkDividing(name string, is *subject) error {
 			heads[i] = whole
 		}
 	}
-	if _, err := place.RankOf(&is.Spec, definitions); err != nil && dividing == appsapi.DynamicDividing {
-		c.report(false, "%s: nothing of it moves until this is put right: %v", name, err)
+	if _, err := place.RankOf(&is.Spec, definitions); dividing == appsapi.DynamicDividing {
+		stalls(err)
 	}
 	workloads, remarks, err := place.Workloads(templates, definitions, nil)
-	if err != nil {
-		c.report(false, "%s: nothing of it moves until this is put right: %v", name, err)
-	}
+	stalls(err)
 	for _, remark := range remarks {
 		c.report(false, "%s: %s", name, remark)
 	}

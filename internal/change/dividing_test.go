@@ -30,6 +30,7 @@ func TestApplySpeaksOfDividing(t *testing.T) {
 		"static shares":         {other, byWeight, "", "of 4 replicas of Deployment default/web, east gets 2, west gets 2"},
 		"a class of no feed":    {gold, byRoom + "priorityClassName: gold, ", "", "'atoll plan --fleet'"},
 		"an unknown class":      {gold, byRoom + "priorityClassName: golf, ", "did you mean gold?", ""},
+		"contradictory bounds":  {other, strings.Replace(byRoom, "Dynamic", "Dynamic, dynamicDividing: {minClusters: 3, maxClusters: 2}", 1), "minClusters (3) is above maxClusters (2)", ""},
 		"its own autoscaler":    {scaler, byWeight, "cannot be both divided and scaled", ""},
 		"another's autoscaler":  {strings.Replace(scaler, "app: web", "app: shop", 1), byWeight, "would fight its shares", "east gets 2"},
 		"a rival":               {feedingWeb("rival", ""), byWeight, "default/s divides Deployment default/web, and Subscription default/rival also gives it to 2 clusters", "east gets 2"},

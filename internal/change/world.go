@@ -24,7 +24,7 @@ type subject struct {
 	*appsapi.Subscription
 	templates []*fleet.Template
 	problems  []fleet.FeedProblem
-	// selector is nil, and invalid says why, when the rules of placement cannot be used.
+	// selector is nil, and invalid says why, when the subscribers or tolerations cannot be used.
 	selector *place.Selector
 	invalid  error
 	selected []fleet.Cluster
@@ -38,9 +38,7 @@ func newWorld(state fleet.State) *world {
 	for _, sub := range state.Subscriptions {
 		s := &subject{Subscription: sub}
 		s.templates, s.problems = w.catalog.Resolve(sub.Spec.Feeds)
-		var rules *place.Rules
-		if rules, s.invalid = place.NewRules(sub); s.invalid == nil {
-			s.selector = rules.Selector
+		if s.selector, s.invalid = place.NewSelector(&sub.Spec); s.invalid == nil {
 			s.selected = slices.DeleteFunc(slices.Clone(state.Clusters), func(c fleet.Cluster) bool { return !s.selector.Selects(c) })
 		}
 		w.subjects[fleet.RefTo(sub)] = s

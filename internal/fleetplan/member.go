@@ -59,7 +59,7 @@ func (m *member) remove(namespace string, names []string) {
 type silent struct{}
 
 func (silent) Answer(context.Context, fit.Question) (fit.Answer, error) {
-	return fit.Answer{}, errors.New("it gave no answer")
+	return fit.Answer{}, errors.New("its nodes and pods could not be read")
 }
 
 // removeSurplus frees the room of the replicas that a tenant no longer has in its clusters.
