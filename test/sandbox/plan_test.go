@@ -49,6 +49,8 @@ func (h *hub) testFleetPlan(t *testing.T) {
 	h.refuses(t, "status low --wait --timeout 1s", 1, "2 of 6 replicas of Deployment default/low unplaced")
 	h.prints(t, "diff", "0 of 2 clusters would change")
 	h.prints(t, "explain deploy/high --cluster "+plan.Victims[0].Cluster, "set by the cluster's share in Subscription default/high")
+	h.atoll("scale deploy high -n default --replicas 1 --wait").Run(t)
+	h.prints(t, "history high", "replicas 2 to 1 (all clusters together)")
 	with(low+high, "delete -f -").Run(t)
 }
 
