@@ -17,15 +17,14 @@ import (
 )
 
 // awaitEvictions waits until that many of an app's pods have been told to end.
-func (s *scenario) awaitEvictions(app string, want int) (evictions []change) {
+func (s *scenario) awaitEvictions(app string, want int) {
 	s.Helper()
 	testenv.Eventually(s, func() error {
-		if evictions = s.evictions(app); len(evictions) < want {
+		if evictions := s.evictions(app); len(evictions) < want {
 			return fmt.Errorf("%s has lost %d pods, want %d", app, len(evictions), want)
 		}
 		return nil
 	})
-	return evictions
 }
 
 func TestNominatedRoomIsKeptFromLowerPriorities(t *testing.T) {

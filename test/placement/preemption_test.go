@@ -47,6 +47,12 @@ func (s *scenario) preemptedInOrder() {
 func TestTwoReplicasTakeTwoVictimsWhoLaterReturn(t *testing.T) {
 	s := parallel(t)
 	s.fillTwoClusters()
+	s.isSettled("low")
+	planning := s.command("plan", "--fleet", "-f", "-")
+	planning.Stdin = s.app("high", 2, 1, highPriority)
+	plan := planning.Try(s)
+	must(s, mentions(plan.Stdout+plan.Stderr, "GIVES WAY", "unplaced: 2 of 6 replicas of Deployment "+s.ns+"/low"))
+
 	release := s.holdDeletion()
 	s.apply(s.app("high", 2, 1, highPriority))
 	s.reports("high", appsapi.ConditionPreempting, appsapi.ReasonPreempting, s.ns+"/low")
@@ -61,6 +67,7 @@ func TestTwoReplicasTakeTwoVictimsWhoLaterReturn(t *testing.T) {
 	s.lacks("low", 2, "cpu")
 	s.awaitEvent("high", appsapi.ReasonPreempting, s.ns+"/low")
 	s.awaitEvent("low", appsapi.ReasonPreempted, s.ns+"/high")
+	must(s, mentions(s.atoll("status", "low"), s.ns+"/high"))
 	s.preemptedInOrder()
 
 	s.atoll("delete", "subscription", "high")
