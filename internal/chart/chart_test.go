@@ -37,7 +37,7 @@ func TestChartsThatCannotBeInstalled(t *testing.T) {
 		"library chart":         {"Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0, type: library}"},
 		"helm dependency build": {"Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: db, version: 1.0.0}]}"},
 		"templates/bad.yaml":    {"templates/bad.yaml", "{apiVersion: v1, kind: ConfigMap}"},
-		"larger than":           {"large", strings.Repeat("x", 6<<20)},
+		"larger than":           {"large", strings.Repeat("x", 101<<20)},
 	} {
 		files := charts.ShopFiles(t, "1.0.0")
 		files[edit[0]] = edit[1]

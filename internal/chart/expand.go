@@ -16,7 +16,9 @@ import (
 	"helm.sh/helm/v4/pkg/action"
 	helmchart "helm.sh/helm/v4/pkg/chart"
 	"helm.sh/helm/v4/pkg/chart/common/util"
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -61,6 +63,10 @@ func Open(digest string, open Opener) (*Archive, error) {
 		return nil, err
 	}
 	archive := &Archive{digest: digest, bytes: text}
+	enableAll(loaded)
+	if err := chartutil.ProcessDependencies(loaded, nil); err != nil { // puts each subchart under its alias
+		return nil, err
+	}
 	defaults, err := util.CoalesceValues(loaded, nil)
 	if err == nil {
 		text, err = json.Marshal(defaults)
@@ -73,6 +79,24 @@ func Open(digest string, open Opener) (*Archive, error) {
 	}
 	archives.Add(digest, archive)
 	return archive, nil
+}
+
+func enableAll(c *chartv2.Chart) {
+	for _, dependency := range c.Metadata.Dependencies {
+		dependency.Condition, dependency.Tags = "", nil
+	}
+	for _, subchart := range c.Dependencies() {
+		enableAll(subchart)
+	}
+}
+
+// Bytes returns an archive as it was fetched. Like Open, it spares a fleet one read for each cluster.
+func Bytes(digest string, open Opener) ([]byte, error) {
+	archive, err := Open(digest, open)
+	if err != nil {
+		return nil, err
+	}
+	return archive.bytes, nil
 }
 
 // Expansion is what a chart makes of some values. It never changes.

@@ -36,6 +36,7 @@ type app struct {
 	entries  plan.Inventory
 	trusted  bool
 	memories map[appsapi.ObjectRef]*memory
+	releases map[appsapi.ObjectRef]*releaseState
 	// status is ahead of the hub's cache. After a failed write, unsure says that the hub may have it or not.
 	status   appsapi.DescriptionStatus
 	unsure   bool
@@ -49,7 +50,7 @@ func (m *Member) app(name, owner string) *app {
 	defer m.mu.Unlock()
 	a := m.apps[name]
 	if a == nil {
-		a = &app{}
+		a = &app{releases: map[appsapi.ObjectRef]*releaseState{}}
 		m.apps[name] = a
 	}
 	if owner != "" {
@@ -148,14 +149,21 @@ func (m *Member) report(ctx context.Context, a *app, d *appsapi.Description, rep
 func (m *Member) forget(name string) {
 	m.mu.Lock()
 	owner := m.apps[name].owner
+	m.apps[name].stopOperations()
 	delete(m.apps, name)
 	m.mu.Unlock()
 	m.releaseWatches(name, nil)
 	m.notifyListers(name, slices.Collect(maps.Keys(m.inventories.of(owner).entries))...)
 }
 
-// objects reads a Description's payload, with its shares in place, so that no later step knows another count.
-func (m *Member) objects(ctx context.Context, d *appsapi.Description) ([]map[string]any, error) {
+// delivery is a Description's payload.
+type delivery struct {
+	objects  []map[string]any
+	releases []*fleet.Release
+}
+
+// delivery reads a Description's payload, with its shares in place, so that no later step knows another count.
+func (m *Member) delivery(ctx context.Context, d *appsapi.Description) (*delivery, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	text, err := m.hub.Content(ctx, d)
@@ -166,14 +174,18 @@ func (m *Member) objects(ctx context.Context, d *appsapi.Description) ([]map[str
 	if err != nil {
 		return nil, err
 	}
+	releases, err := content.DecodeReleases(text)
+	if err != nil {
+		return nil, err
+	}
 	for _, object := range objects {
 		plan.Normalize(object)
 	}
-	return objects, plan.OverlayAll(objects, d.Spec.Shares)
+	return &delivery{objects, releases}, plan.OverlayAll(objects, d.Spec.Shares)
 }
 
 // index calls read only for a payload and shares that it has not seen yet.
-func (m *Member) index(d *appsapi.Description, read func() ([]map[string]any, error)) (*plan.Index, error) {
+func (m *Member) index(d *appsapi.Description, read func() (*delivery, error)) (*plan.Index, error) {
 	a := m.app(d.Name, ownerOf(d))
 	a.indexing.Lock()
 	defer a.indexing.Unlock()
@@ -185,13 +197,16 @@ func (m *Member) index(d *appsapi.Description, read func() ([]map[string]any, er
 	if a.indexKey == key {
 		return a.index, nil
 	}
-	objects, err := read()
+	payload, err := read()
 	if err != nil {
 		return nil, err
 	}
-	index, err := plan.NewIndex(objects, d.Spec.IgnoreFields)
+	index, err := plan.NewIndex(payload.objects, d.Spec.IgnoreFields)
 	if err != nil {
 		return nil, err
+	}
+	for _, release := range payload.releases {
+		index.Releases = append(index.Releases, plan.NewRelease(release))
 	}
 	index.Divide(d.Spec.Shares)
 	a.index, a.indexKey = index, key

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,6 +33,7 @@ const (
 
 // client makes requests to the member.
 type client struct {
+	config *rest.Config
 	// objects and core give up after requestTimeout, and streams does not.
 	objects, streams dynamic.Interface
 	core             corev1client.CoreV1Interface
@@ -55,7 +57,7 @@ func newClient(config *rest.Config) (*client, error) {
 	streams, streamsErr := dynamic.NewForConfigAndClient(config, unbounded)
 	objects, objectsErr := dynamic.NewForConfigAndClient(config, &bounded)
 	core, coreErr := corev1client.NewForConfigAndClient(config, &bounded)
-	return &client{objects: objects, streams: streams, core: core}, errors.Join(streamsErr, objectsErr, coreErr)
+	return &client{config: config, objects: objects, streams: streams, core: core}, errors.Join(streamsErr, objectsErr, coreErr)
 }
 
 func (c *client) resource(k kind, namespace string) dynamic.ResourceInterface {
@@ -95,6 +97,26 @@ func (c *client) apply(ctx context.Context, k kind, body, current *unstructured.
 	return c.resource(k, body.GetNamespace()).Apply(ctx, body.GetName(), body, metav1.ApplyOptions{FieldManager: plan.FieldManager, Force: true})
 }
 
+// replace fails with a conflict unless the object is still as it was read.
+func (c *client) replace(ctx context.Context, k kind, body, current *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	body.SetResourceVersion(current.GetResourceVersion())
+	return c.resource(k, body.GetNamespace()).Update(ctx, body, metav1.UpdateOptions{FieldManager: plan.FieldManager})
+}
+
+// dropHelmsClaims makes Atoll's apply the only claim on what Helm wrote, so that a field goes when the chart drops it.
+func (c *client) dropHelmsClaims(ctx context.Context, k kind, current *unstructured.Unstructured) error {
+	claims := current.GetManagedFields()
+	rest := slices.DeleteFunc(slices.Clone(claims), func(claim metav1.ManagedFieldsEntry) bool {
+		return claim.Subresource == "" && (claim.Manager == "helm" || claim.Manager == plan.FieldManager && claim.Operation == metav1.ManagedFieldsOperationUpdate)
+	})
+	if len(rest) == len(claims) {
+		return nil
+	}
+	patch := &unstructured.Unstructured{}
+	patch.SetManagedFields(rest)
+	return c.patch(ctx, k, current, patch)
+}
+
 // validate tells whether the server would create body if its name were free.
 func (c *client) validate(ctx context.Context, k kind, body *unstructured.Unstructured) error {
 	_, err := c.resource(k, body.GetNamespace()).Create(ctx, body, metav1.CreateOptions{FieldManager: plan.FieldManager, DryRun: []string{metav1.DryRunAll}})
@@ -119,8 +141,12 @@ func (c *client) delete(ctx context.Context, k kind, current *unstructured.Unstr
 // setOwner fails with a conflict unless the object is still as it was read.
 func (c *client) setOwner(ctx context.Context, k kind, current *unstructured.Unstructured, owner string) error {
 	patch := &unstructured.Unstructured{}
-	patch.SetResourceVersion(current.GetResourceVersion())
 	patch.SetAnnotations(map[string]string{plan.AnnotationOwner: owner})
+	return c.patch(ctx, k, current, patch)
+}
+
+func (c *client) patch(ctx context.Context, k kind, current, patch *unstructured.Unstructured) error {
+	patch.SetResourceVersion(current.GetResourceVersion())
 	encoded, err := patch.MarshalJSON()
 	if err != nil {
 		return err

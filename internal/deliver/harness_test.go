@@ -61,6 +61,10 @@ func (h *memoryHub) Content(_ context.Context, d *appsapi.Description) ([]byte, 
 	return nil, errors.New("no such payload")
 }
 
+func (h *memoryHub) Archive(ctx context.Context, digest string) ([]byte, error) {
+	return h.Content(ctx, &appsapi.Description{Spec: appsapi.DescriptionSpec{Payload: appsapi.Payload{Digest: digest}}})
+}
+
 func (h *memoryHub) WriteStatus(_ context.Context, d *appsapi.Description, status appsapi.DescriptionStatus) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -129,11 +129,11 @@ func (p *pass) observe(t target, object *unstructured.Unstructured) (*plan.Live,
 	_, live := t.kind.observe(object)
 	remembered, seenFields := p.memory(t.ref), live.Fields
 	if len(t.object.Ignored) > 0 {
-		rendered, err := p.rendered()
+		rendered, err := p.content(t)
 		if err != nil {
 			return nil, err
 		}
-		live.Fields = plan.Fingerprint(object, rendered[t.position], append([]string{t.kind.replicas}, t.object.Ignored...))
+		live.Fields = plan.Fingerprint(object, rendered, append([]string{t.kind.replicas}, t.object.Ignored...))
 	}
 	remembered.seenFields, remembered.checkedFields = seenFields, live.Fields
 	return live, nil
@@ -165,7 +165,7 @@ func (p *pass) situation(ctx context.Context, t target, live *plan.Live) (plan.S
 
 // unowned is the entry of an object in which the Description has no part.
 func unowned(entry plan.Entry) plan.Entry {
-	return plan.Entry{ObjectRef: entry.ObjectRef, Version: entry.Version, Prune: entry.Prune, Marked: entry.Marked}
+	return plan.Entry{ObjectRef: entry.ObjectRef, Version: entry.Version, Prune: entry.Prune, Release: entry.Release, Marked: entry.Marked}
 }
 
 // sharing is the entry of an object that another Subscription owns.
@@ -194,7 +194,7 @@ func (p *pass) observed(ctx context.Context, t target, s plan.Situation, action 
 		return plan.Deleting(t.ref, s.Live)
 	case plan.Refuse:
 		p.setEntry(unowned(s.Entry))
-		return unready(plan.Failed, plan.ReasonNotOwned, "already exists and is not Atoll's; delete it, or set adopt: true on the Subscription to take it over")
+		return unready(plan.Failed, plan.ReasonNotOwned, "%s", errNotOurs)
 	case plan.AwaitOwner:
 		p.setEntry(sharing(s.Entry, plan.Entry{UID: s.Rival.Entry.UID}))
 		return unready(plan.Waiting, plan.ReasonInProgress, "waits for its owner, Subscription %s, to deliver it", s.Rival.Owner)

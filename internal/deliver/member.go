@@ -31,6 +31,8 @@ type Hub interface {
 	Descriptions(ctx context.Context) ([]*appsapi.Description, error)
 	// Content returns a Description's unpacked payload.
 	Content(ctx context.Context, description *appsapi.Description) ([]byte, error)
+	// Archive returns the chart archive with a digest.
+	Archive(ctx context.Context, digest string) ([]byte, error)
 	// WriteStatus replaces a Description's status.
 	WriteStatus(ctx context.Context, description *appsapi.Description, status appsapi.DescriptionStatus) error
 }
@@ -45,6 +47,8 @@ type Member struct {
 	queue       workqueue.TypedInterface[string]
 	running     sync.WaitGroup
 	objectLocks objectLocks
+	// operations holds, for each release that Helm is busy with, the Subscription for which it is.
+	operations sync.Map
 	// epoch rises when back-off is to be forgotten, and resyncs when all that was read from the member is.
 	epoch, resyncs atomic.Int64
 

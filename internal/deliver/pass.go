@@ -31,8 +31,9 @@ type pass struct {
 	owner       string
 	// wanted is nil during removal.
 	wanted *plan.Index
-	// rendered reads the payload when it is first needed, which a settled Description never does.
-	rendered   func() ([]map[string]any, error)
+	// sources read the payload, under the zero key, and each release's manifest when first needed, which a settled Description never does.
+	sources    map[appsapi.ObjectRef]func() ([]map[string]any, error)
+	releases   []*releaseVisit
 	superseded atomic.Bool
 
 	// shared guards what follows, and the state's entries and memories, while objects are handled in parallel.
@@ -50,27 +51,46 @@ func newPass(m *Member, a *app, d *appsapi.Description) *pass {
 func (p *pass) run(ctx context.Context) (report plan.Report) {
 	spec := p.description.Spec
 	if spec.Suspend {
+		p.state.stopOperations()
 		return report
 	}
-	p.rendered = sync.OnceValues(func() ([]map[string]any, error) { return p.objects(ctx, p.description) })
+	read := sync.OnceValues(func() (*delivery, error) { return p.delivery(ctx, p.description) })
+	p.sources = map[appsapi.ObjectRef]func() ([]map[string]any, error){{}: func() ([]map[string]any, error) {
+		payload, err := read()
+		if err != nil {
+			return nil, err
+		}
+		return payload.objects, nil
+	}}
 	if report.Err = p.loadInventory(ctx); report.Err != nil {
 		return report
 	}
 	if spec.Remove {
-		report.Err = p.listUnrecorded(ctx)
-	} else if p.wanted, report.Err = p.index(p.description, p.rendered); report.Err == nil {
-		report.Wanted, report.Err = p.applyAll(ctx)
+		report.Err = p.listUnrecorded(ctx, read)
+	} else {
+		p.wanted, report.Err = p.index(p.description, read)
 	}
 	if report.Err != nil {
 		return report
 	}
+	if p.visitReleases(ctx); !spec.Remove {
+		if report.Wanted, report.Err = p.applyAll(ctx); report.Err != nil {
+			return report
+		}
+	}
 	report.Departing = p.pruneAll(ctx, report.Wanted)
+	p.reportReleases(&report)
 	report.Kept, report.Drift = p.state.entries.Kept(), p.drift
 	p.state.memories = p.visited
 	if report.Removed(spec) {
 		clear(p.state.entries)
 	}
 	report.Err = p.saveInventory(ctx)
+	for _, v := range p.releases {
+		if v.start != nil && report.Err == nil {
+			v.start(ctx)
+		}
+	}
 	return report
 }
 
@@ -150,10 +170,14 @@ func (p *pass) retry(at time.Time) {
 	}
 }
 
+func (p *pass) circumstances() circumstances {
+	return circumstances{generation: p.description.Generation, epoch: p.epoch.Load()}
+}
+
 // withBackoff calls attempt, unless it failed lately in the same circumstances. An attempt asks to be
 // repeated when no event would say that it could now succeed.
 func (p *pass) withBackoff(ref appsapi.ObjectRef, seen *plan.Live, attempt func() (outcome plan.Outcome, repeat bool)) plan.Outcome {
-	in := circumstances{generation: p.description.Generation, epoch: p.epoch.Load()}
+	in := p.circumstances()
 	if seen != nil {
 		in.uid, in.fields = string(seen.UID), seen.Fields
 	}
@@ -213,7 +237,7 @@ func (p *pass) claims(ctx context.Context, matches func(owner string) bool) ([]p
 		claim := plan.Claim{Spec: &d.Spec, Inventory: p.inventories.of(ownerOf(d)).entries}
 		if !d.Spec.Remove {
 			// Its own pass reports an unreadable payload. Here its inventory stands in.
-			claim.Index, _ = p.index(d, func() ([]map[string]any, error) { return p.objects(ctx, d) })
+			claim.Index, _ = p.index(d, func() (*delivery, error) { return p.delivery(ctx, d) })
 		}
 		claims = append(claims, claim)
 	}

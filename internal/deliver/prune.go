@@ -20,15 +20,25 @@ const finalizerGrace = 5 * time.Minute
 
 // listUnrecorded begins a removal by adding what the payload has and the inventory lacks, as after the loss
 // of the inventory. Such an object is deleted only if it names this Subscription as its owner.
-func (p *pass) listUnrecorded(ctx context.Context) error {
+func (p *pass) listUnrecorded(ctx context.Context, read func() (*delivery, error)) error {
 	if p.state.generation == p.description.Generation && p.state.failures == 0 {
 		return nil
 	}
-	index, err := p.index(p.description, p.rendered)
+	index, err := p.index(p.description, read)
 	if err != nil {
 		p.log.V(1).Info("removing by the inventory alone", "description", p.description.Name, "error", err.Error())
 		return nil
 	}
+	for _, release := range index.Releases {
+		if _, listed := p.state.entries[release.Ref]; !listed {
+			p.state.entries.ListRelease(&release, "")
+		}
+	}
+	return p.list(ctx, index)
+}
+
+// list adds to the inventory the objects that it lacks, without writing to them.
+func (p *pass) list(ctx context.Context, index *plan.Index) error {
 	for _, object := range index.Objects {
 		if _, listed := p.state.entries[object.Ref]; listed {
 			continue
@@ -42,7 +52,7 @@ func (p *pass) listUnrecorded(ctx context.Context) error {
 		}
 		ref := plan.Scope(object.Ref, k.namespaced)
 		if _, listed := p.state.entries[ref]; !listed {
-			p.state.entries[ref] = plan.Entry{ObjectRef: ref, Version: object.Version, Prune: object.Prune}
+			p.state.entries[ref] = plan.Entry{ObjectRef: ref, Version: object.Version, Prune: object.Prune, Release: object.Release}
 		}
 	}
 	return nil
@@ -56,8 +66,17 @@ func (p *pass) pruneAll(ctx context.Context, wanted []plan.Outcome) (departing [
 	own := p.ownClaim()
 	inventory := maps.Clone(p.state.entries)
 	for ref, entry := range inventory {
-		if _, stays := own.Wants(ref); !stays && !own.Retains(ref) {
+		release := p.releaseOf(entry)
+		held := plan.KindOf(ref) == plan.ReleaseKind || release != nil && release.held && release.objects == nil
+		if _, stays := own.Wants(ref); !stays && !held && !own.Retains(ref) {
 			stages[plan.StageOf(ref)] = append(stages[plan.StageOf(ref)], entry)
+		}
+	}
+	// A release that is being uninstalled needs its namespace, unless that is one of its own objects.
+	var leaving []plan.Outcome
+	for _, v := range p.releases {
+		if v.wanted == nil && v.outcome.State != plan.Ready {
+			leaving = append(leaving, v.outcome)
 		}
 	}
 	var finalizing *appsapi.ObjectRef
@@ -66,10 +85,13 @@ func (p *pass) pruneAll(ctx context.Context, wanted []plan.Outcome) (departing [
 			if replacement, failed := plan.Replacement(entry.ObjectRef, wanted, inventory); failed && !entry.Kept {
 				return postponed(entry.ObjectRef, "%s, which may replace it, has been created", replacement)
 			}
+			if coming := p.comingRelease(); coming != nil && p.releaseOf(entry) == nil && !entry.Kept {
+				return postponed(entry.ObjectRef, "%s, which may replace it, has been deployed", coming.ref)
+			}
 			if finalizing != nil && !entry.Kept {
 				return postponed(entry.ObjectRef, "%s is gone", *finalizing)
 			}
-			return p.prune(ctx, entry, departing)
+			return p.prune(ctx, entry, slices.Concat(departing, leaving))
 		})
 		outcomes = slices.DeleteFunc(outcomes, func(o plan.Outcome) bool { return o.State == plan.Ready })
 		slices.SortFunc(outcomes, func(a, b plan.Outcome) int { return fleet.CompareRefs(a.Ref, b.Ref) })
@@ -164,13 +186,16 @@ func (p *pass) depart(ctx context.Context, k kind, entry plan.Entry, later []pla
 		}
 	}
 	heir, heirReady := plan.Heir(ref, claims)
+	if release := p.releaseOf(entry); release != nil && release.heir != "" {
+		heir, heirReady = release.heir, true
+	}
 	d.Wanted = heir != ""
 	if plan.DecideFate(d) == plan.Delete && plan.StageOf(ref) == plan.StageDefinitions {
 		inside := func(other appsapi.ObjectRef) bool { return plan.Contains(ref, d.Live.Defines, other) }
 		if d.Occupied, err = p.occupied(ctx, ref, inside, claims); err != nil {
 			return plan.Outcome{}, err
 		}
-		if i := slices.IndexFunc(later, func(o plan.Outcome) bool { return inside(o.Ref) }); i >= 0 && !d.Occupied {
+		if i := slices.IndexFunc(later, func(o plan.Outcome) bool { return inside(o.Ref) && o.Ref != entry.Release }); i >= 0 && !d.Occupied {
 			return postponed(ref, "%s is gone", later[i].Ref), nil
 		}
 	}
@@ -211,6 +236,12 @@ func (p *pass) occupied(ctx context.Context, container appsapi.ObjectRef, inside
 	p.shared.Lock()
 	own.Inventory = maps.Clone(p.state.entries)
 	p.shared.Unlock()
+	// A release that waits for its next owner has its history in its namespace.
+	if slices.ContainsFunc(p.releases, func(v *releaseVisit) bool {
+		return v.wanted == nil && v.held && inside(v.ref) && p.ownClaim().Retains(own.Inventory[v.ref].Helm.Chart)
+	}) {
+		return true, nil
+	}
 	if own.Needs(inside) || slices.ContainsFunc(claims, func(c plan.Claim) bool { return c.Needs(inside) || c.WouldKeep(inside) }) {
 		return true, nil
 	}

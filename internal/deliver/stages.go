@@ -18,12 +18,19 @@ const discoveryTries = 7
 // target is a wanted object whose kind the member serves.
 type target struct {
 	object *plan.Object
-	// position is the object's in the payload.
-	position int
-	ref      appsapi.ObjectRef
-	kind     kind
+	ref    appsapi.ObjectRef
+	kind   kind
 	// share is nil unless the object is divided.
 	share *appsapi.Share
+}
+
+// content reads an object from the payload, or from its release's manifest.
+func (p *pass) content(t target) (map[string]any, error) {
+	objects, err := p.sources[t.object.Release]()
+	if err != nil {
+		return nil, err
+	}
+	return objects[t.object.Position], nil
 }
 
 // applyAll returns an outcome for each wanted object.
@@ -33,11 +40,11 @@ func (p *pass) applyAll(ctx context.Context) ([]plan.Outcome, error) {
 		return nil, err
 	}
 	var outcomes []plan.Outcome
-	awaitsDefinition := false
+	awaitsDefinition := p.comingRelease() != nil
 	for stage, targets := range stages {
 		outcomes = append(outcomes, inParallel(targets, func(t target) plan.Outcome {
 			if plan.Stage(stage) == plan.StageAdmission && awaitsDefinition && p.entry(t.ref).UID == "" {
-				return plan.Outcome{Ref: t.ref, State: plan.Waiting, Reason: plan.ReasonInProgress, Message: "is applied after the custom resources"}
+				return plan.Outcome{Ref: t.ref, State: plan.Waiting, Reason: plan.ReasonInProgress, Message: "is applied after the charts and custom resources"}
 			}
 			return p.deliver(ctx, t)
 		})...)
@@ -48,6 +55,8 @@ func (p *pass) applyAll(ctx context.Context) ([]plan.Outcome, error) {
 			if definition, coming := p.comingDefinition(outcome, outcomes); coming {
 				awaitsDefinition = true
 				unresolved[i] = plan.Outcome{Ref: outcome.Ref, State: plan.Waiting, Reason: plan.ReasonInProgress, Message: "waits for " + definition.String()}
+			} else if bringer := p.busyRelease(); bringer != nil && outcome.Reason == plan.ReasonUnknownKind {
+				unresolved[i] = plan.Outcome{Ref: outcome.Ref, State: plan.Waiting, Reason: plan.ReasonInProgress, Message: "waits for " + bringer.ref.String() + ", which may define its kind"}
 			}
 		}
 	}
@@ -58,7 +67,7 @@ func (p *pass) applyAll(ctx context.Context) ([]plan.Outcome, error) {
 func (p *pass) resolve(ctx context.Context) (stages [plan.Stages][]target, unresolved []plan.Outcome) {
 	failures := map[schema.GroupVersionKind]error{}
 	for i := range p.wanted.Objects {
-		t := target{object: &p.wanted.Objects[i], position: i}
+		t := target{object: &p.wanted.Objects[i]}
 		written := t.object.Ref
 		gvk := plan.KindOf(written).WithVersion(t.object.Version)
 		find := func() (plan.Outcome, bool) {

@@ -60,6 +60,18 @@ func (w *watcher) failedJob(ref appsapi.ObjectRef) *plan.Live {
 	return w.failedJobs[ref]
 }
 
+// lastRevision returns the newest of the watched Secrets that hold a release, or nil.
+func (w *watcher) lastRevision(release appsapi.ObjectRef) (last *plan.Live, synced bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, live := range w.objects {
+		if r := live.Record; r != nil && r.Release == release && (last == nil || r.Revision > last.Record.Revision) {
+			last = live
+		}
+	}
+	return last, w.objects != nil
+}
+
 // scales tells whether any of the watched autoscalers targets ref.
 func (w *watcher) scales(ref appsapi.ObjectRef) bool {
 	w.mu.Lock()
@@ -225,7 +237,7 @@ func (m *Member) notifyUsers(w *watcher) {
 
 func (m *Member) changed(w *watcher, ref appsapi.ObjectRef) {
 	switch {
-	case w.selector == "":
+	case w.selector != deliveredObjects:
 		m.notifyUsers(w)
 	case plan.KindOf(ref) == plan.CRDKind:
 		// Any Description may be waiting for the kind.

@@ -37,11 +37,11 @@ func (p *pass) repair(ctx context.Context, t target, s plan.Situation, current *
 
 // write applies an object, which is absent if current is nil.
 func (p *pass) write(ctx context.Context, t target, s plan.Situation, current *unstructured.Unstructured) (plan.Outcome, error) {
-	rendered, err := p.rendered()
+	rendered, err := p.content(t)
 	if err != nil {
 		return plan.Outcome{}, err
 	}
-	template := &unstructured.Unstructured{Object: rendered[t.position]}
+	template := &unstructured.Unstructured{Object: rendered}
 	steered, err := p.steer(ctx, t, s.Live)
 	if err != nil {
 		return plan.Outcome{}, err
@@ -56,6 +56,13 @@ func (p *pass) write(ctx context.Context, t target, s plan.Situation, current *u
 			return plan.Outcome{}, err
 		}
 	}
+	if t.object.Replace && current != nil && s.Entry.Holds() && s.Entry.Digest != t.object.Digest {
+		if replaced, err := p.client.replace(ctx, t.kind, p.body(t, template, current, s.Autoscaled), current); err == nil {
+			current = replaced
+		} else if len(plan.ImmutableFields(t.ref, err)) == 0 { // the apply shows what is to be done about those
+			return plan.Outcome{}, err
+		}
+	}
 	applied, err := p.client.apply(ctx, t.kind, p.body(t, template, current, s.Autoscaled), current)
 	// A namespace that has a template is never made without it: its labels may be what confines its pods.
 	if lacksNamespace(err) && p.wanted.Find(appsapi.ObjectRef{Kind: plan.NamespaceKind.Kind, Name: t.ref.Namespace}) == nil {
@@ -65,6 +72,9 @@ func (p *pass) write(ctx context.Context, t target, s plan.Situation, current *u
 	}
 	if fields := plan.ImmutableFields(t.ref, err); len(fields) > 0 && current != nil {
 		return p.recreate(ctx, t, template, current, fields)
+	}
+	if err == nil && t.object.Release.Name != "" {
+		err = p.client.dropHelmsClaims(ctx, t.kind, applied)
 	}
 	if err != nil {
 		return plan.Outcome{}, err

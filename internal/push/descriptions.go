@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/chart"
 	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -47,6 +48,15 @@ func (d *descriptions) Content(ctx context.Context, description *appsapi.Descrip
 	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
 	defer cancel()
 	return payload.Unpack(description.Spec.Payload, store.SecretReader(ctx, d.hub.live, d.namespace))
+}
+
+// Archive reads a chart's archive, which the hub keeps once for all clusters.
+func (d *descriptions) Archive(ctx context.Context, digest string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
+	defer cancel()
+	return chart.Bytes(digest, func(digest string) ([]byte, error) {
+		return payload.Unpack(payload.Archive(digest), store.SecretReader(ctx, d.hub.live, appsapi.TemplateNamespace))
+	})
 }
 
 // Descriptions returns the cluster's Descriptions, which the caller must not change.

@@ -52,7 +52,8 @@ func PlanPins(chart *fleet.Template, status *appsapi.HelmChartStatus, requests [
 	for i, request := range requests {
 		pin := appsapi.ChartPin{ChartSource: request.Spec.Source()}
 		if at := slices.IndexFunc(rest, func(old appsapi.ChartPin) bool { return old.ChartSource == pin.ChartSource }); at >= 0 {
-			pin, rest = rest[at], slices.Delete(rest, at, at+1)
+			pin = rest[at]
+			rest = slices.Delete(rest, at, at+1)
 		}
 		if pin.Scope = ""; request.Localized {
 			pin.Scope = appsapi.PinLocalized

@@ -28,7 +28,7 @@ func TestSubscriptionReadiness(t *testing.T) {
 		"no cluster":              {func(w *world) { w.deselect("a", "b") }, appsapi.ReasonNoClusters, appsapi.ConditionStalled},
 		"a chart": {func(w *world) {
 			w.sub.Spec.Feeds = append(w.sub.Spec.Feeds, appsapi.Feed{APIVersion: appsapi.GroupVersion.String(), Kind: appsapi.KindHelmChart, Name: "db"})
-		}, appsapi.ReasonUnsupported, appsapi.ConditionStalled},
+		}, appsapi.ReasonFeedNotFound, appsapi.ConditionStalled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld("a", "b")

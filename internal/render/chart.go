@@ -107,7 +107,7 @@ func renderChart(t *fleet.Template, overrides []*Override, cluster fleet.Cluster
 		return r
 	}
 	r.finish()
-	in.release = newRelease(t.Ref, hc, in.use.Pin, r.values(cluster))
+	in.release = newRelease(t.Ref, hc, in.use.Pin, withoutIdleNulls(r.values(cluster), archive.Defaults))
 	expansion, err := archive.Expand(t.Ref.Name, hc.Spec.TargetNamespace, in.release.Values)
 	if err != nil {
 		r.failures = append(r.failures, r.blameValues(in.use.Pin, err)...)
@@ -229,6 +229,21 @@ func mergeValues(values, changes map[string]any) map[string]any {
 		merged[key] = change
 	}
 	return merged
+}
+
+// withoutIdleNulls drops each null that has no default to remove, which Helm would pass on as a value.
+func withoutIdleNulls(values, defaults map[string]any) map[string]any {
+	kept := maps.Clone(values)
+	for key, value := range values {
+		fallback, hasDefault := defaults[key]
+		if nested, isMap := value.(map[string]any); isMap {
+			nestedDefaults, _ := fallback.(map[string]any)
+			kept[key] = withoutIdleNulls(nested, nestedDefaults)
+		} else if value == nil && !hasDefault {
+			delete(kept, key)
+		}
+	}
+	return kept
 }
 
 // blameValues names every override that set values, since Helm does not say which was at fault. The last takes the blame.

@@ -102,8 +102,8 @@ func TestWhatFailsAChart(t *testing.T) {
 	for want, entry := range map[string]spec{
 		"chart shop 3.0.0 cannot be fetched: 401 Unauthorized": ofChart("spec: {version: 3.0.0}"),
 		"chart shop 4.0.0 has not been fetched yet":            ofChart("spec: {version: 4.0.0}"),
-		"spec.version must be":                                 ofChart("spec: {version: 2.0}"),
-		"spec.verison":                                         ofChart("spec: {verison: 2.0.0}"),
+		"/spec/version must be":                                ofChart("spec: {version: 2.0}"),
+		"/spec/verison":                                        ofChart("spec: {verison: 2.0.0}"),
 		`a HelmChart has no field "version"`:                   ofChart("version: 2.0.0"),
 		"spec.targetNamespace":                                 ofChart("spec: {targetNamespace: null}"),
 		"at '/size': got string, want integer":                 values("size: big"),
@@ -132,7 +132,7 @@ func TestOnlyDigestValuesAndPatchesCallForAnUpgrade(t *testing.T) {
 		"an option":             {keys[0], key(global("g", 1, ofChart("spec: {wait: true}")))},
 		"a patch for no object": {keys[0], key(feeding(global("g", 1, label), "Secret"))},
 		"another spelling":      {keys[2], key(local("other", 7, merge(`{"metadata": {"labels": {"a": "b"}}}`)))},
-		"the stored form":       {"PINNED", (&fleet.Release{Digest: "d", Values: map[string]any{"a": nil}, Patches: []fleet.Override{global("g", 1, label)}}).Key()},
+		"the stored form":       {"f3cfb02bebc181a1cd757fe567c7183c", (&fleet.Release{Digest: "d", Values: map[string]any{"a": nil}, Patches: []fleet.Override{global("g", 1, label)}}).Key()},
 	} {
 		if same[0] != same[1] {
 			t.Errorf("%s changes the key to %s", name, same[1])

@@ -23,9 +23,17 @@ func (c Claim) Wants(ref appsapi.ObjectRef) (digest string, wanted bool) {
 		if object := c.Index.Find(ref); object != nil {
 			return object.Digest, true
 		}
+		if release := c.Index.Release(ref); release != nil {
+			return release.Key, true
+		}
 	}
 	entry, listed := c.Inventory[ref]
-	return entry.Digest, c.frozen() && listed && !entry.Kept
+	return entry.Digest, (c.frozen() || c.wantsReleaseOf(entry)) && listed && !entry.Kept
+}
+
+// wantsReleaseOf goes by the inventory, since only the member knows which objects a release has.
+func (c Claim) wantsReleaseOf(entry Entry) bool {
+	return !c.Spec.Remove && c.Index.Release(entry.Release) != nil
 }
 
 // Retains tells whether the Description holds on to an object for its next owner.
@@ -39,7 +47,7 @@ func (c Claim) Needs(matches func(appsapi.ObjectRef) bool) bool {
 		return true
 	}
 	for ref, entry := range c.Inventory {
-		if matches(ref) && (entry.Kept || c.frozen()) {
+		if matches(ref) && (entry.Kept || c.frozen() || c.wantsReleaseOf(entry) || !c.Spec.Remove && c.Index.Release(ref) != nil) {
 			return true
 		}
 	}

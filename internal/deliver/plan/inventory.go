@@ -41,6 +41,10 @@ type Entry struct {
 	Expires bool   `json:"expires,omitempty"`
 	Failure string `json:"failure,omitempty"`
 
+	// Release is the Helm release that the object is part of, and Helm is set if the entry is that of a release.
+	Release appsapi.ObjectRef `json:"release,omitzero"`
+	Helm    ReleaseEntry      `json:"helm,omitzero"`
+
 	// Shared marks an object that another Subscription owns.
 	Shared bool `json:"shared,omitempty"`
 	// Kept marks an object that left the Description and was not deleted. It is listed only to be reported.
@@ -62,7 +66,7 @@ type Inventory map[appsapi.ObjectRef]Entry
 func (inv Inventory) List(ref appsapi.ObjectRef, object *Object) {
 	entry, listed := inv[ref]
 	entry.Pending = entry.Pending || !listed || entry.Kept || entry.Holds() && !entry.Current(object)
-	entry.ObjectRef, entry.Version, entry.Prune, entry.Kept = ref, object.Version, object.Prune, false
+	entry.ObjectRef, entry.Version, entry.Prune, entry.Release, entry.Kept = ref, object.Version, object.Prune, object.Release, false
 	inv[ref] = entry
 }
 

@@ -39,6 +39,9 @@ type Live struct {
 	Defines schema.GroupKind
 	// Scales is the target of a HorizontalPodAutoscaler.
 	Scales *appsapi.ObjectRef
+	// Release is the one that Helm's annotations name, and Record is set for a Secret in which Helm keeps a revision.
+	Release appsapi.ObjectRef
+	Record  *Record
 }
 
 // Terminating tells whether the object is being deleted.
@@ -51,7 +54,9 @@ func Observe(ref appsapi.ObjectRef, object *unstructured.Unstructured, replicasP
 		Generation: object.GetGeneration(),
 		Owner:      annotation(object.Object, AnnotationOwner),
 		Labelled:   text(object.Object, "metadata", "labels", LabelManagedBy) == ManagedByAtoll,
-		Prune:      annotation(object.Object, appsapi.AnnotationPrune),
+		Prune:      pruneOf(object.Object),
+		Release:    releaseOf(object.Object),
+		Record:     recordOf(object),
 		Fields:     Fingerprint(object, nil, []string{replicasPointer}),
 		Replicas:   ReplicasOf(object.Object, replicasPointer),
 		Defines:    definedKind(ref, object.Object),

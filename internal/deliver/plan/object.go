@@ -6,6 +6,8 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -59,12 +61,18 @@ type Object struct {
 	Defines schema.GroupKind
 	// Labels are remembered only for a Namespace.
 	Labels map[string]string
+	// Release is zero for an object of the payload. Position is its place there, or in the release's manifest.
+	Release  appsapi.ObjectRef
+	Position int
+	// Replace has an update replace the object whole.
+	Replace bool
 }
 
 // Index lists a Description's objects, in the order of its payload.
 type Index struct {
-	Objects []Object
-	byName  map[appsapi.ObjectRef][]int
+	Objects  []Object
+	Releases []Release
+	byName   map[appsapi.ObjectRef][]int
 }
 
 // NewIndex describes objects that went through Normalize.
@@ -84,7 +92,7 @@ func NewIndex(objects []map[string]any, ignoreFields []string) (*Index, error) {
 		}
 		object := Object{
 			Ref: ref, Version: u.GroupVersionKind().Version, Digest: fleet.Hash(string(encoded)),
-			Prune:    annotation(content, appsapi.AnnotationPrune),
+			Prune: pruneOf(content), Position: i,
 			Recreate: annotation(content, appsapi.AnnotationRecreate) == "true",
 			Defines:  definedKind(ref, content),
 		}
@@ -101,6 +109,30 @@ func NewIndex(objects []map[string]any, ignoreFields []string) (*Index, error) {
 		index.byName[ref] = append(index.byName[ref], i)
 	}
 	return index, nil
+}
+
+// With returns an index that also has those objects of a release which this one lacks.
+func (x *Index) With(manifest *Index, release *Release) *Index {
+	joined := &Index{Objects: slices.Clone(x.Objects), Releases: x.Releases, byName: maps.Clone(x.byName)}
+	for _, object := range manifest.Objects {
+		key := object.Ref
+		if joined.Find(key) == nil {
+			key.Namespace, object.Replace = "", release.Spec.Force
+			joined.byName[key] = append(slices.Clip(joined.byName[key]), len(joined.Objects))
+			joined.Objects = append(joined.Objects, object)
+		}
+	}
+	return joined
+}
+
+// Release returns the release that ref names, or nil. A nil index has none.
+func (x *Index) Release(ref appsapi.ObjectRef) *Release {
+	for i := 0; x != nil && i < len(x.Releases); i++ {
+		if x.Releases[i].Ref == ref {
+			return &x.Releases[i]
+		}
+	}
+	return nil
 }
 
 // Find returns the object that stands for ref in the member, or nil.
@@ -199,6 +231,11 @@ func definedKind(ref appsapi.ObjectRef, content map[string]any) schema.GroupKind
 	if KindOf(ref) != CRDKind {
 		return schema.GroupKind{}
 	}
+	return DefinedKind(content)
+}
+
+// DefinedKind returns the kind that a CustomResourceDefinition adds.
+func DefinedKind(content map[string]any) schema.GroupKind {
 	return schema.GroupKind{Group: text(content, "spec", "group"), Kind: text(content, "spec", "names", "kind")}
 }
 

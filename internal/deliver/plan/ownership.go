@@ -97,7 +97,7 @@ func Decide(s Situation) Action {
 		if KindOf(entry.ObjectRef) == NamespaceKind {
 			return Use
 		}
-		if !s.Adopt {
+		if partOfRelease := s.Object.Release.Name != "" && live.Release == s.Object.Release; !s.Adopt && !partOfRelease {
 			return Refuse
 		}
 	}

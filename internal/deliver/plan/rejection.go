@@ -83,6 +83,7 @@ func Failure(ref appsapi.ObjectRef, err error) Outcome {
 		return Outcome{Ref: ref, State: Failed, Reason: ReasonError, Message: err.Error()}
 	}
 	outcome := Outcome{Ref: ref, State: Failed, Reason: ReasonRejected, Message: err.Error()}
+	outcome.Passing = refusal.Status().Code >= 500 || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)
 	if fleet.IsSecret(ref) {
 		outcome.Message = strings.TrimSpace(fmt.Sprintf("the member answered %d %s", refusal.Status().Code, refusal.Status().Reason))
 		for _, cause := range causes(err) {

@@ -50,6 +50,8 @@ type Outcome struct {
 	Replicas, ReadyReplicas int64
 	// Serving is the Live's, if the object is this Description's.
 	Serving int64
+	// Passing marks a refusal for which the member blames itself, as it does for a webhook that is not up yet.
+	Passing bool
 	// Deleted is when the deletion that is awaited began.
 	Deleted time.Time
 }
