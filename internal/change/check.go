@@ -62,6 +62,13 @@ func (c *checker) reportIdle(format string, args ...any) {
 	c.idle = append(c.idle, fmt.Errorf(format, args...))
 }
 
+func (c *checker) stepOf(template *fleet.Template) *Step {
+	if template.Chart != nil {
+		return c.own[template.Ref]
+	}
+	return c.templates[template.Ref]
+}
+
 func (c *checker) changes(ref appsapi.ObjectRef) bool {
 	return c.own[ref] != nil && c.own[ref].Changes()
 }
@@ -106,8 +113,8 @@ func (c *checker) checkInput() {
 		}
 		if feed := override.Spec.Feed; feed == nil {
 			c.reportIdle("%s: it has no feed, so it matches nothing; give spec.feed", step.Item)
-		} else if matcher, _ := fleet.NewMatcher(feed); len(c.after.catalog.Find(matcher)) == 0 && !fleet.IsChartFeed(*feed) {
-			c.reportIdle("%s: its feed (%s) matches no template; %s", step.Item, fleet.DescribeFeed(*feed), c.after.catalog.Advice(*feed))
+		} else if !c.after.matchesAny(override) {
+			c.reportIdle("%s: its feed (%s) matches no %s; %s", step.Item, fleet.DescribeFeed(*feed), fleet.Noun(*feed), c.after.catalog.Advice(*feed))
 		}
 	}
 }
@@ -142,7 +149,7 @@ func (c *checker) checkDeletions() {
 			}
 			for _, template := range c.before.catalog.Find(matcher) {
 				// Deleting one of several that share a name is how an ambiguous feed is cured.
-				if step := c.templates[template.Ref]; step != nil && len(c.after.catalog.Find(matcher)) == 0 && !slices.Contains(named, step) {
+				if step := c.stepOf(template); step != nil && len(c.after.catalog.Find(matcher)) == 0 && !slices.Contains(named, step) {
 					named = append(named, step)
 				}
 			}

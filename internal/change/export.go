@@ -12,13 +12,14 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/payload"
 )
 
 // Export returns what applying items to an empty hub would store, in an order that 'kubectl apply' can follow and
 // that does not depend on the items' own. Subscriptions come last, so that a new one finds all that it needs.
 func Export(items []Item) ([]*unstructured.Unstructured, error) {
 	items = slices.SortedFunc(slices.Values(items), func(a, b Item) int { return fleet.CompareRefs(a.Ref, b.Ref) })
-	namespaces := map[string]bool{}
+	namespaces, archives := map[string]bool{}, map[string]bool{}
 	var secrets, manifests, own []*unstructured.Unstructured
 	var problems []error
 	add := func(to *[]*unstructured.Unstructured, typed any) {
@@ -26,6 +27,13 @@ func Export(items []Item) ([]*unstructured.Unstructured, error) {
 		*to, problems = append(*to, object), append(problems, err)
 	}
 	for _, item := range items {
+		if local := item.Archive; local != nil && !archives[local.Digest] {
+			namespaces[appsapi.TemplateNamespace], archives[local.Digest] = true, true
+			_, parts := payload.PackArchive(local.Archive)
+			for _, part := range parts {
+				add(&secrets, part)
+			}
+		}
 		if item.Own {
 			namespaces[item.Ref.Namespace] = true
 			own = append(own, WithRequestsOf(WithHolds(item.Content, nil), nil)) // "Subscription" sorts after Atoll's other kinds

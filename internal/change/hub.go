@@ -89,6 +89,13 @@ func stateOf(templates []*fleet.Template, objects map[appsapi.ObjectRef]*unstruc
 			sub := &appsapi.Subscription{}
 			decode(sub)
 			state.Subscriptions = append(state.Subscriptions, sub)
+		case appsapi.KindHelmChart:
+			hc := &appsapi.HelmChart{}
+			if decode(hc); err == nil {
+				var t *fleet.Template
+				t, err = fleet.NewChart(hc, "", nil)
+				state.Templates = append(state.Templates, t)
+			}
 		case appsapi.KindGlobalization:
 			globalization := &appsapi.Globalization{}
 			decode(globalization)

@@ -9,6 +9,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/chart"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 )
@@ -36,6 +37,8 @@ type Input struct {
 	Source string
 	// Force turns the refusals of a deletion into warnings.
 	Force bool
+	// Stock makes the charts of a state ready to be rendered, as far as it can. It may be nil.
+	Stock func(fleet.State)
 }
 
 // Item is one object of an input.
@@ -49,6 +52,8 @@ type Item struct {
 	Content *unstructured.Unstructured
 	// Template is set for any other, again unless it is to be deleted.
 	Template *fleet.Template
+	// Archive is that of a HelmChart whose chart was given with it.
+	Archive *chart.Local
 	// ManifestName is the name under which a new template asks to be stored. It may be empty.
 	ManifestName string
 	// StatedNamespace is the namespace as written, before any default.

@@ -57,6 +57,10 @@ func NewPlan(facts Facts) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if stock := facts.Input.Stock; stock != nil {
+		stock(after)
+		openLike(before, after)
+	}
 	p := &Plan{Mode: facts.Input.Mode, Steps: facts.Steps, before: newWorld(before), after: newWorld(after), now: facts.Now}
 	changing := slices.DeleteFunc(slices.Clone(p.Steps), func(s *Step) bool { return !s.Changes() })
 	touched := p.reached(changing)
@@ -93,6 +97,13 @@ func NewPlan(facts Facts) (*Plan, error) {
 		return nil, errors.Join(c.errors...)
 	}
 	return p, nil
+}
+
+// openLike lets an earlier state's charts read the archives that they are pinned to. Nothing is fetched for them.
+func openLike(earlier, later fleet.State) {
+	if i := slices.IndexFunc(later.Templates, func(t *fleet.Template) bool { return t.Chart != nil }); i >= 0 {
+		earlier.OpenChartsWith(later.Templates[i].Chart.Open)
+	}
 }
 
 // reached returns the Subscriptions that remain, and that the old or the new version of any step's object takes part in.

@@ -40,10 +40,12 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 		}
 		result := renderer.Render(cluster)
 		for _, failure := range result.Failures {
-			if c.invalidInInput(failure.Override, renderer) {
-				continue // checkInput has said so
+			if c.invalidInInput(failure.Override, renderer) || failure.Fetching {
+				continue // checkInput has said so, or the hub will
 			}
-			if c.changes(overrideObject(failure.Override)) || !failedBefore(cluster.Name, failure.Object) {
+			if failure.Unavailable {
+				add(false, failure.Message)
+			} else if c.changes(overrideObject(failure.Override)) || !failedBefore(cluster.Name, failure.Object) {
 				add(true, c.locate(failure.Override, failure.Object, failure.Message))
 			} else {
 				add(false, failure.Message+" (as before this change)")
@@ -113,16 +115,16 @@ func (c *checker) failuresOf(was *subject) func(cluster string, object appsapi.O
 		}
 		at, selected := slices.BinarySearchFunc(was.selected, cluster, func(c fleet.Cluster, name string) int { return cmp.Compare(c.Name, name) })
 		return selected && renderer != nil &&
-			slices.ContainsFunc(renderer.Render(was.selected[at]).Failures, func(f render.Failure) bool { return f.Object == object })
+			slices.ContainsFunc(renderer.Render(was.selected[at]).Failures, func(f render.Failure) bool { return f.Object == object && !f.Unavailable })
 	}
 }
 
-// renderer renders the templates that overrides match. Only those can fail, and only their payloads are opened.
+// renderer renders the charts, and the templates that overrides match. Only those can fail, and only their payloads are opened.
 func (c *checker) renderer(w *world, s *subject) (*render.Renderer, error) {
 	overrides := render.New(s.templates, w.overrides).Overrides()
 	var templates []*fleet.Template
 	for _, template := range s.templates {
-		if !slices.ContainsFunc(overrides, func(o *render.Override) bool { return o.Matches(template) }) {
+		if template.Chart == nil && !slices.ContainsFunc(overrides, func(o *render.Override) bool { return o.Matches(template) }) {
 			continue
 		}
 		whole, err := c.whole(template)
@@ -135,7 +137,7 @@ func (c *checker) renderer(w *world, s *subject) (*render.Renderer, error) {
 }
 
 func (c *checker) whole(template *fleet.Template) (*fleet.Template, error) {
-	if step := c.templates[template.Ref]; step != nil && step.Template == template || c.Hub.Holders[template.Ref][0].Payload == nil {
+	if step := c.templates[template.Ref]; template.Chart != nil || step != nil && step.Template == template || c.Hub.Holders[template.Ref][0].Payload == nil {
 		return template, nil
 	}
 	if c.opened[template] == nil {

@@ -26,6 +26,8 @@ func Subscribe(ref appsapi.SubscriptionRef, items []Item, clusters *metav1.Label
 	for _, item := range slices.SortedFunc(slices.Values(items), func(a, b Item) int { return fleet.CompareRefs(a.Ref, b.Ref) }) {
 		feed := appsapi.Feed{APIVersion: appsapi.GroupVersion.String(), Kind: item.Ref.Kind, Namespace: item.Ref.Namespace, Name: item.Ref.Name}
 		switch {
+		case !item.Own && isPullSecret(item.Ref, items):
+			continue
 		case !item.Own:
 			feed.APIVersion, _ = item.Template.Object["apiVersion"].(string)
 		case item.Ref.Kind == appsapi.KindSubscription:
@@ -40,6 +42,16 @@ func Subscribe(ref appsapi.SubscriptionRef, items []Item, clusters *metav1.Label
 	}
 	content, err := asUnstructured(sub)
 	return Item{Ref: SubscriptionObject(ref), Own: true, Content: content}, err
+}
+
+func isPullSecret(ref appsapi.ObjectRef, items []Item) bool {
+	return fleet.IsSecret(ref) && slices.ContainsFunc(items, func(item Item) bool {
+		if !item.Own || item.Ref.Kind != appsapi.KindHelmChart || item.Ref.Namespace != ref.Namespace {
+			return false
+		}
+		name, _, _ := unstructured.NestedString(item.Content.Object, "spec", "chartPullSecret", "name")
+		return name == ref.Name
+	})
 }
 
 // SelectsSome tells whether the hub, which may be nil, has the Subscription with subscribers other than the one that selects all.

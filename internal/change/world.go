@@ -74,6 +74,11 @@ func stateAfter(hub *Hub, steps []*Step) (fleet.State, error) {
 	for i, override := range state.Overrides {
 		state.Overrides[i].Source = sources[overrideObject(override.OverrideID)]
 	}
+	for _, t := range state.Templates {
+		if t.Chart != nil {
+			t.Source = sources[t.Ref]
+		}
+	}
 	return state, err
 }
 
@@ -94,11 +99,33 @@ func (w *world) reached(steps []*Step, into map[appsapi.SubscriptionRef]bool) {
 		}
 		renderer := render.New(s.templates, overrides)
 		if own[SubscriptionObject(ref)] ||
-			slices.ContainsFunc(s.templates, func(t *fleet.Template) bool { return templates[t.Ref] }) ||
-			slices.ContainsFunc(s.selected, func(c fleet.Cluster) bool { return own[clusterObject(c)] || len(renderer.Reaching(c)) > 0 }) {
+			slices.ContainsFunc(s.templates, func(t *fleet.Template) bool { return templates[t.Ref] || t.Chart != nil && own[t.Ref] }) ||
+			slices.ContainsFunc(s.selected, func(c fleet.Cluster) bool { return own[clusterObject(c)] || mayReach(renderer, c) }) {
 			into[ref] = true
 		}
 	}
+}
+
+// mayReach errs on the side of yes while a chart's objects are unknown.
+func mayReach(renderer *render.Renderer, c fleet.Cluster) bool {
+	return len(renderer.Selecting(c)) > 0 &&
+		(len(renderer.Reaching(c)) > 0 || slices.ContainsFunc(renderer.Charts(c), func(use render.ChartUse) bool { return use.Failure != "" }))
+}
+
+// matchesAny is likewise true if the override could only match inside a chart that is not at hand.
+func (w *world) matchesAny(override *render.Override) bool {
+	if slices.ContainsFunc(w.catalog.All(), override.Matches) {
+		return true
+	}
+	for _, s := range w.subjects {
+		renderer := render.New(s.templates, w.overrides)
+		if slices.Contains(renderer.Overrides(), override) && slices.ContainsFunc(s.selected, func(c fleet.Cluster) bool {
+			return slices.Contains(renderer.Reaching(c), override) || slices.ContainsFunc(renderer.Charts(c), func(use render.ChartUse) bool { return use.Failure != "" })
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 func clusterObject(c fleet.Cluster) appsapi.ObjectRef {

@@ -39,6 +39,9 @@ a part of the change: if the command is interrupted, the Subscriptions that it t
 		Example: `  # Apply a folder, and wait until every cluster is healthy.
   atoll apply -f app/ --wait
 
+  # Store a Helm chart's folder or archive, for a HelmChart that says "repo: local://".
+  atoll apply -f app/ -f charts/shop
+
   # Check it against the hub.
   atoll apply -f app/ --dry-run
 
@@ -77,7 +80,9 @@ func (a *app) apply(cmd *cobra.Command, args []string, flags *applyFlags, comple
 	if err != nil {
 		return err
 	}
-	prepared, err := store.Prepare(ctx, hub, stored, change.Input{Mode: change.Apply, Items: items, Source: describeCommand(cmd, args, &flags.input)})
+	prepared, err := store.Prepare(ctx, hub, stored, change.Input{
+		Mode: change.Apply, Items: items, Source: describeCommand(cmd, args, &flags.input), Stock: a.stocker(ctx, hub, flags.write.dryRun, set),
+	})
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,9 @@ func (d *deletion) run(cmd *cobra.Command, args []string) error {
 	if err := find(ctx, args); err != nil {
 		return err
 	}
-	prepared, err := store.Prepare(ctx, d.hub, d.stored, change.Input{Mode: change.Delete, Items: d.items, Source: describeCommand(cmd, args, &d.input), Force: d.force})
+	prepared, err := store.Prepare(ctx, d.hub, d.stored, change.Input{
+		Mode: change.Delete, Items: d.items, Source: describeCommand(cmd, args, &d.input), Force: d.force, Stock: d.stocker(ctx, d.hub, false),
+	})
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,7 @@ The exit status is 0 without differences, 1 with differences, and 2 on failure.`
 	}
 	o.input.addTo(cmd)
 	o.output.addTo(cmd, formatJSON, formatMarkdown)
+	a.charts.addTo(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.from.paths, "from", nil, "compare with this earlier file or folder, and not with the hub (repeatable)")
 	flags.StringVar(&o.from.kustomize, "from-kustomize", "", "like --from, for a folder with a kustomization to build")
@@ -105,7 +106,7 @@ func (a *app) diff(cmd *cobra.Command, args []string, o *diffOptions) (err error
 	defer collectLessOften()()
 	var report *diff.Report
 	if o.from.given() {
-		report, err = a.diffFiles(o)
+		report, err = a.diffFiles(cmd.Context(), o)
 	} else {
 		report, err = a.diffHub(cmd, args, o)
 	}
@@ -152,7 +153,7 @@ func (o *diffOptions) narrowing(subs []*appsapi.Subscription, shows func(appsapi
 	return options, fmt.Errorf("there is no Subscription %s; %s", o.only, spelling.Advice(o.only.String(), names, advice))
 }
 
-func (a *app) diffFiles(o *diffOptions) (*diff.Report, error) {
+func (a *app) diffFiles(ctx context.Context, o *diffOptions) (*diff.Report, error) {
 	o.from.recursive = o.input.recursive
 	earlier, err := a.loadWith(&o.from, load.Options{AsTemplate: o.asTemplate})
 	if err != nil {
@@ -173,6 +174,9 @@ func (a *app) diffFiles(o *diffOptions) (*diff.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	charts := a.newShelf(ctx, nil, later, earlier)
+	charts.Stock(ctx, from, standIns(from, o.clusters...)...)
+	charts.Stock(ctx, to, standIns(to, o.clusters...)...)
 	report, err := diff.Files(from, to, options)
 	if err != nil {
 		return nil, err
@@ -196,6 +200,7 @@ func (a *app) viewAsItIs(ctx context.Context) (*hubView, error) {
 		return nil, err
 	}
 	state, err := stored.State()
+	a.newShelf(ctx, hub).Stock(ctx, state)
 	shows := func(ref appsapi.SubscriptionRef) bool { return a.namespace == "" || ref.Namespace == a.namespace }
 	return &hubView{hub: hub, stored: stored, state: state, shows: shows}, err
 }
@@ -205,7 +210,9 @@ func (a *app) viewIfApplied(cmd *cobra.Command, args []string, o *diffOptions) (
 	if err != nil {
 		return nil, err
 	}
-	prepared, err := store.Prepare(cmd.Context(), hub, stored, change.Input{Mode: change.Apply, Items: itemsOf(set), Source: describeCommand(cmd, args, &o.input)})
+	prepared, err := store.Prepare(cmd.Context(), hub, stored, change.Input{
+		Mode: change.Apply, Items: itemsOf(set), Source: describeCommand(cmd, args, &o.input), Stock: a.stocker(cmd.Context(), hub, true, set),
+	})
 	if err != nil {
 		a.warnAll(set.Warnings)
 		return nil, err

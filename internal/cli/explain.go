@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -25,6 +26,8 @@ import (
 type explainReport struct {
 	Object  appsapi.ObjectRef `json:"object"`
 	Cluster string            `json:"cluster"`
+	// Chart is set for a HelmChart, whose values are under /values, and for an object of one.
+	Chart *explainedChart `json:"chart,omitempty"`
 	// Subscription, Revision and Pending come only from a hub.
 	Subscription string           `json:"subscription,omitempty"`
 	Revision     int64            `json:"revision,omitempty"`
@@ -34,6 +37,13 @@ type explainReport struct {
 	// Held and Waiting say, in words, that a rollback or a rollout keeps the cluster on its Revision.
 	Held    string `json:"held,omitempty"`
 	Waiting string `json:"waiting,omitempty"`
+}
+
+type explainedChart struct {
+	HelmChart appsapi.ObjectRef `json:"helmChart"`
+	Name      string            `json:"name"`
+	Version   string            `json:"version"`
+	Digest    string            `json:"digest"`
 }
 
 type explainedField struct {
@@ -57,11 +67,16 @@ func newExplainCommand(a *app) *cobra.Command {
 		Long: `Show each field of an object that an override touched: its value, who set it, and whom that beat.
 
 With -f or -k only those files are read. Otherwise the answer is about what the hub last
-gave the cluster, followed by what is pending. Secrets' values are masked.`,
+gave the cluster, followed by what is pending. Secrets' values are masked.
+
+For a HelmChart it shows the values, under /values. An object inside a chart is named like any other.`,
 		Example: `  # Why does east run seven replicas?
   atoll explain deploy/web -n shop --cluster east
 
-  # The same from files, before they are applied
+  # Who set each value of a Helm release?
+  atoll explain helmchart/db -n shop --cluster east
+
+  # The first question again, from files, before they are applied
   atoll explain deploy/web --cluster east -f app/ -f overrides/ -o json`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -74,7 +89,7 @@ gave the cluster, followed by what is pending. Secrets' values are masked.`,
 			}
 			var report *explainReport
 			if input.given() {
-				report, err = a.explainFiles(&input, query, cluster)
+				report, err = a.explainFiles(cmd.Context(), &input, query, cluster)
 			} else {
 				report, err = a.explainRunning(cmd.Context(), query, cluster)
 			}
@@ -89,12 +104,13 @@ gave the cluster, followed by what is pending. Secrets' values are masked.`,
 	}
 	input.addTo(cmd)
 	output.addTo(cmd)
+	a.charts.addTo(cmd)
 	cmd.Flags().StringVar(&cluster, "cluster", "", "the cluster whose object to explain")
 	_ = cmd.MarkFlagRequired("cluster") // the flag exists
 	return cmd
 }
 
-func (a *app) explainFiles(input *inputFlags, query objectQuery, clusterName string) (*explainReport, error) {
+func (a *app) explainFiles(ctx context.Context, input *inputFlags, query objectQuery, clusterName string) (*explainReport, error) {
 	set, err := a.load(input)
 	if err != nil {
 		return nil, err
@@ -105,10 +121,16 @@ func (a *app) explainFiles(input *inputFlags, query objectQuery, clusterName str
 	state := set.State()
 	a.noteStandIn(state, clusterName)
 	cluster, _ := clusterNamed(state, clusterName) // files need not have it
-	ref, err := query.find(refsOf(state.Templates))
+	a.newShelf(ctx, nil, set).Stock(ctx, state, cluster)
+	var candidates []preview.Inputs
+	for _, t := range state.Templates {
+		candidates = append(candidates, preview.Inputs{Template: t, Cluster: cluster, Overrides: state.Overrides})
+	}
+	found, err := query.locate(candidates)
 	if err != nil {
 		return nil, fmt.Errorf("the input has %w", err)
 	}
+	ref := found.fed.Template.Ref
 	options := preview.Options{ImplySubscription: true, Now: time.Now()}
 	if !preview.Gives(state, options, cluster, ref) {
 		a.warnf("no Subscription gives %s to cluster %s; this is what it would get. Cause: %s", ref, cluster.Name, preview.Unselected(state, options, cluster, ref))
@@ -117,15 +139,16 @@ func (a *app) explainFiles(input *inputFlags, query objectQuery, clusterName str
 	if share != nil && share.Undecided {
 		fmt.Fprintf(a.errOut, "note: Subscription %s divides its replicas by room, so a share beats the count shown here; 'atoll plan --fleet' shows the shares\n", share.Subscription)
 	}
-	explained, err := preview.Inputs{Template: templateOf(state.Templates, ref), Cluster: cluster, Overrides: state.Overrides, Share: share}.Explain()
+	found.object.Share = share
+	explained, err := found.object.Explain()
 	if err != nil {
 		return nil, fmt.Errorf("cluster %s: %w", cluster.Name, err)
 	}
-	return a.newExplainReport(ref, cluster.Name, explained, nil), nil
+	return a.newExplainReport(found, explained, nil), nil
 }
 
 // newExplainReport also warns of the explanation's conflicts and of the faults that overrides brought.
-func (a *app) newExplainReport(ref appsapi.ObjectRef, cluster string, explained *render.Explanation, pending *preview.Pending) *explainReport {
+func (a *app) newExplainReport(found located, explained *render.Explanation, pending *preview.Pending) *explainReport {
 	for _, conflict := range explained.Conflicts {
 		a.warnf("%s", render.DescribeConflict(conflict.Loser, conflict.Winner, conflict.Field()))
 	}
@@ -134,7 +157,10 @@ func (a *app) newExplainReport(ref appsapi.ObjectRef, cluster string, explained 
 			a.warnf("%s", warning.Message)
 		}
 	}
-	report := &explainReport{Object: ref, Cluster: cluster, Fields: []explainedField{}, Skipped: explained.Skipped, Pending: pending}
+	report := &explainReport{Object: found.object.Template.Ref, Cluster: found.object.Cluster.Name, Fields: []explainedField{}, Skipped: explained.Skipped, Pending: pending}
+	if pin := found.fed.Pin(); pin.Digest != "" {
+		report.Chart = &explainedChart{found.fed.Template.Ref, pin.Chart, pin.Resolved, pin.Digest}
+	}
 	for _, field := range explained.Fields {
 		report.Fields = append(report.Fields, explainedField{field, pending.Touches(field.Path)})
 	}
@@ -154,6 +180,40 @@ func templateOf(templates []*fleet.Template, ref appsapi.ObjectRef) *fleet.Templ
 		return templates[i]
 	}
 	return nil
+}
+
+// located is an object that a query names. Fed is what a feed picks for it: itself, or its chart.
+type located struct{ object, fed preview.Inputs }
+
+// locate looks inside charts only for what is no template. Its error continues "... has".
+func (q objectQuery) locate(candidates []preview.Inputs) (located, error) {
+	var refs []appsapi.ObjectRef
+	fed := map[appsapi.ObjectRef]preview.Inputs{}
+	add := func(ref appsapi.ObjectRef, in preview.Inputs) {
+		if _, listed := fed[ref]; !listed {
+			refs, fed[ref] = append(refs, ref), in
+		}
+	}
+	for _, in := range candidates {
+		add(in.Template.Ref, in)
+	}
+	if ref, err := q.find(refs); err == nil {
+		return located{fed[ref], fed[ref]}, nil
+	}
+	var failures []error
+	for _, in := range candidates {
+		objects, err := in.Objects()
+		for _, object := range objects {
+			add(object.Ref, in)
+		}
+		failures = append(failures, err)
+	}
+	ref, err := q.find(refs)
+	if err != nil {
+		return located{}, errors.Join(append([]error{err}, failures...)...)
+	}
+	object, _, err := fed[ref].Inside(ref)
+	return located{object, fed[ref]}, err
 }
 
 // find returns the one object that the query names. Its error continues "... has".

@@ -15,6 +15,8 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/preview"
+	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
@@ -54,39 +56,66 @@ func (a *app) explainRunning(ctx context.Context, query objectQuery, clusterName
 	if options.Records, err = readPlacing(ctx, hub, state); err != nil {
 		return nil, err
 	}
-	ref, err := query.find(delivered)
-	if err != nil {
+	giverOf := func(ref appsapi.ObjectRef) delivery {
+		return deliveries[slices.IndexFunc(deliveries, func(d delivery) bool { return slices.Contains(d.revision.Spec.Objects, ref) })]
+	}
+	// Payloads are opened only for the template that is named or, failing that, for the charts.
+	suspects := slices.DeleteFunc(slices.Clone(delivered), func(ref appsapi.ObjectRef) bool { return ref.Kind != appsapi.KindHelmChart })
+	if ref, err := query.find(delivered); err == nil {
+		suspects = []appsapi.ObjectRef{ref}
+	}
+	candidates := make([]preview.Inputs, len(suspects))
+	for i, ref := range suspects {
+		if candidates[i], err = giverOf(ref).inputs(ctx, hub, ref); err != nil {
+			return nil, fmt.Errorf("read what Subscription %s gave cluster %s: %w", giverOf(ref).description.Spec.Subscription, cluster.Name, err)
+		}
+	}
+	found, err := query.locate(candidates)
+	if _, unknown := query.find(refsOf(state.Templates)); err != nil && unknown != nil && len(candidates) > 0 {
+		return nil, fmt.Errorf("the hub has %w; the charts of cluster %s have %w", unknown, cluster.Name, err)
+	} else if err != nil {
 		return nil, whyNotRunning(state, options, cluster, query)
 	}
-	d := deliveries[slices.IndexFunc(deliveries, func(d delivery) bool { return slices.Contains(d.revision.Spec.Objects, ref) })]
-
-	running, err := d.inputs(ctx, hub, ref)
-	if err != nil {
-		return nil, fmt.Errorf("read what Subscription %s gave cluster %s: %w", d.description.Spec.Subscription, cluster.Name, err)
-	}
+	ref, running := found.fed.Template.Ref, found.object
+	d := giverOf(ref)
 	explained, err := running.Explain()
 	if err != nil {
 		return nil, err
 	}
 	pending := preview.Withdrawn()
 	if preview.Gives(state, options, cluster, ref) {
-		template, err := wholeTemplate(ctx, hub, templateOf(state.Templates, ref), running.Template)
+		template, err := wholeTemplate(ctx, hub, templateOf(state.Templates, ref), found.fed.Template)
 		if err != nil {
 			return nil, err
 		}
 		state.Templates[slices.IndexFunc(state.Templates, func(t *fleet.Template) bool { return t.Ref == ref })] = template
 		current := preview.Inputs{Template: template, Cluster: cluster, Overrides: state.Overrides, Share: preview.ShareOf(state, options, cluster, ref)}
-		pending = preview.Compare(running, current, explained)
+		pending = found.pending(current, explained)
 	}
 	if doubt := d.doubt(); doubt != "" {
 		a.warnf("cluster %s may not run this yet: %s; see 'atoll status'", cluster.Name, doubt)
 	}
-	report := a.newExplainReport(ref, cluster.Name, explained, pending)
+	report := a.newExplainReport(found, explained, pending)
 	report.Subscription, report.Revision = d.description.Spec.Subscription.String(), d.description.Spec.Revision
 	if report.Held, report.Waiting, err = whyKeptBack(ctx, hub, state, d.description.Spec.Subscription, cluster.Name); err != nil {
 		a.warnf("whether cluster %s is held or waits is not known: %v", cluster.Name, err)
 	}
 	return report, nil
+}
+
+// pending takes the current inputs of what is fed.
+func (l located) pending(current preview.Inputs, explained *render.Explanation) *preview.Pending {
+	if l.object.Template == l.fed.Template {
+		return preview.Compare(l.object, current, explained)
+	}
+	inside, stays, err := current.Inside(l.object.Template.Ref)
+	switch {
+	case err != nil:
+		return &preview.Pending{Causes: []string{"its chart or the chart's values changed"}, Fields: []render.Field{}, Error: err.Error()}
+	case !stays:
+		return preview.Withdrawn()
+	}
+	return preview.Compare(l.object, inside, explained)
 }
 
 // whyNotRunning explains a query that names no single object among those that the cluster was given.
@@ -151,6 +180,9 @@ func (d delivery) inputs(ctx context.Context, hub client.Reader, ref appsapi.Obj
 	if in.Template == nil {
 		return in, fmt.Errorf("%w: Revision %s lists %s but does not hold it", payload.ErrDamaged, d.revision.Name, ref)
 	}
+	if chart := in.Template.Chart; chart != nil {
+		chart.Pins, chart.Open = slices.Concat(sources.Pins, chart.Pins), release.ArchiveOpener(store.Unpacker(ctx, hub))
+	}
 	return in, nil
 }
 
@@ -170,10 +202,10 @@ func (d delivery) doubt() string {
 // wholeTemplate returns the template of a head. It reads payloads only if it must.
 func wholeTemplate(ctx context.Context, hub client.Reader, head, running *fleet.Template) (*fleet.Template, error) {
 	switch head.Digest {
-	case running.Digest:
-		return running, nil
 	case fleet.Digest(head.JSON):
 		return head, nil
+	case running.Digest:
+		return running, nil
 	}
 	state, err := store.ReadState(ctx, hub, true)
 	if whole := templateOf(state.Templates, head.Ref); whole != nil || err != nil {

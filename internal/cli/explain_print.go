@@ -16,18 +16,32 @@ import (
 const maxShownValue = 120
 
 // explainText builds the form for people.
-type explainText struct{ strings.Builder }
+type explainText struct {
+	strings.Builder
+	// base names what no override wrote.
+	base string
+	// hasValues is set for a HelmChart.
+	hasValues bool
+}
 
 func (t *explainText) line(indent int, format string, args ...any) {
 	t.WriteString(strings.Repeat("  ", indent) + joinCells(fmt.Sprintf(format, args...)) + "\n")
 }
 
 func (r *explainReport) print(w io.Writer) error {
-	var t explainText
+	t := explainText{base: "the template"}
 	if r.Subscription == "" {
 		t.line(0, "%s in cluster %s", r.Object, r.Cluster)
 	} else {
 		t.line(0, "%s in cluster %s, from revision %d of Subscription %s", r.Object, r.Cluster, r.Revision, r.Subscription)
+	}
+	untouched := "No override touches it: it is the template as written."
+	if c := r.Chart; c != nil && c.HelmChart == r.Object {
+		t.line(0, "Chart: %s %s, %s. Values that are not listed are its defaults.", c.Name, c.Version, c.Digest)
+		t.base, t.hasValues, untouched = "the HelmChart", true, "No override touches it."
+	} else if c != nil {
+		t.line(0, "Chart: %s %s, of %s. 'atoll explain helmchart/%s -n %s' shows the values.", c.Name, c.Version, c.HelmChart, c.HelmChart.Name, c.HelmChart.Namespace)
+		t.base, untouched = "the chart", "No patch touches it: it is as the chart makes it."
 	}
 	if r.Held != "" {
 		t.line(0, "Held: %s", r.Held)
@@ -37,7 +51,7 @@ func (r *explainReport) print(w io.Writer) error {
 	}
 	t.line(0, "")
 	if len(r.Fields) == 0 {
-		t.line(0, "No override touches it: it is the template as written.")
+		t.line(0, "%s", untouched)
 	}
 	for _, field := range r.Fields {
 		mark := ""
@@ -50,7 +64,7 @@ func (r *explainReport) print(w io.Writer) error {
 		t.WriteString("\nSkipped, being optional:\n")
 	}
 	for _, skip := range r.Skipped {
-		t.line(1, "%s: %s", describeOrigin(skip.Origin), skip.Reason)
+		t.line(1, "%s: %s", describeOrigin(skip.Origin, t.base), skip.Reason)
 	}
 	if r.Pending != nil {
 		t.line(0, "")
@@ -68,6 +82,10 @@ func (r *explainReport) print(w io.Writer) error {
 
 // field prints a history from its last write back. Of a string that was patched inside, it prints the inner fields.
 func (t *explainText) field(indent int, field render.Field, mark string) {
+	base := t.base
+	if t.hasValues && strings.HasPrefix(field.Path, "/values") {
+		base = "the chart's default"
+	}
 	if len(field.Embedded) > 0 {
 		t.line(indent, "%s, inside its text%s", field.Path, mark)
 		for _, inner := range field.Embedded {
@@ -75,7 +93,7 @@ func (t *explainText) field(indent int, field render.Field, mark string) {
 		}
 		for _, write := range slices.Backward(field.History) {
 			if !write.Partial {
-				t.line(indent+1, "the rest is from %s", describeOrigin(write.Origin))
+				t.line(indent+1, "the rest is from %s", describeOrigin(write.Origin, base))
 				break
 			}
 		}
@@ -89,22 +107,22 @@ func (t *explainText) field(indent int, field render.Field, mark string) {
 	} else if last.Value == nil {
 		verb = "removed by"
 	}
-	t.line(indent+1, "%-10s %s", verb, describeOrigin(last.Origin))
+	t.line(indent+1, "%-10s %s", verb, describeOrigin(last.Origin, base))
 	for i := len(field.History) - 2; i >= 0; i-- {
 		verb = "beats"
 		if later := field.History[i+1]; later.Partial || later.Moved {
 			verb = "builds on"
 		}
-		t.line(indent+1, "%-10s %s: %s", verb, describeOrigin(field.History[i].Origin), shownValue(field.History[i].Value))
+		t.line(indent+1, "%-10s %s: %s", verb, describeOrigin(field.History[i].Origin, base), shownValue(field.History[i].Value))
 	}
 }
 
-func describeOrigin(origin render.Origin) string {
+func describeOrigin(origin render.Origin, base string) string {
 	if origin.Kind == render.KindShare {
 		return fmt.Sprintf("the cluster's share in Subscription %s/%s", origin.Namespace, origin.Name)
 	}
 	if origin.Priority == nil {
-		return "the template"
+		return base
 	}
 	name := appsapi.ObjectRef{Kind: origin.Kind, Namespace: origin.Namespace, Name: origin.Name}
 	if origin.Entry == "" {

@@ -63,6 +63,7 @@ would give way, and what each member's own scheduler would do. Without files it 
 	o.input.addTo(cmd)
 	o.snapshot.addTo(cmd)
 	o.output.addTo(cmd, formatJSON, formatYAML, formatWide)
+	a.charts.addTo(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.fleet, "fleet", false, "plan a change to the hub: placements, preemption between Subscriptions, and each member's pods")
 	flags.DurationVar(&o.timeout, "timeout", 15*time.Second, "with --fleet, how long the reading of one member may take")
@@ -98,7 +99,7 @@ func (o *planOptions) check(cmd *cobra.Command) error {
 
 func (a *app) plan(ctx context.Context, o *planOptions) error {
 	defer collectLessOften()()
-	input, warnings, err := a.loadPlanInput(&o.input)
+	input, warnings, err := a.loadPlanInput(ctx, &o.input)
 	var plan *forecast.Plan
 	if err == nil {
 		plan, err = a.forecast(ctx, o, input)
@@ -129,7 +130,7 @@ func (o *planOptions) failure(total forecast.Tally) error {
 	return errors.Join(errs...)
 }
 
-func (a *app) loadPlanInput(flags *inputFlags) (_ workload.Input, warnings []string, _ error) {
+func (a *app) loadPlanInput(ctx context.Context, flags *inputFlags) (_ workload.Input, warnings []string, _ error) {
 	set, err := a.load(flags)
 	if err != nil {
 		return workload.Input{}, nil, err
@@ -138,7 +139,11 @@ func (a *app) loadPlanInput(flags *inputFlags) (_ workload.Input, warnings []str
 	if len(state.Overrides) > 0 {
 		warnings = append(warnings, "the input's overrides are not applied; to plan what a cluster gets, pipe 'atoll render --cluster NAME' into 'atoll plan -f -'")
 	}
-	input, err := workload.Read(state.Templates)
+	templates, err := a.expandedTemplates(ctx, set)
+	if err != nil {
+		return workload.Input{}, warnings, err
+	}
+	input, err := workload.Read(templates)
 	if err == nil && len(input.Workloads) == 0 {
 		warnings = append(warnings, "the input has no Pod, Deployment, StatefulSet, ReplicaSet, DaemonSet, Job or CronJob, so there is nothing to plan")
 	}

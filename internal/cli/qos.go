@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -36,8 +37,8 @@ No cluster is asked. LimitRanges and PriorityClasses count if they are in the in
   # As one cluster gets them
   atoll render --cluster east | atoll qos -f -`,
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			report, err := a.qosOf(&input, int64(nodeMemory))
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := a.qosOf(cmd.Context(), &input, int64(nodeMemory))
 			if err != nil {
 				return err
 			}
@@ -48,6 +49,7 @@ No cluster is asked. LimitRanges and PriorityClasses count if they are in the in
 		},
 	}
 	input.addTo(cmd)
+	a.charts.addTo(cmd)
 	output.addTo(cmd)
 	cmd.Flags().Var(&nodeMemory, "node-memory", "the node's memory capacity, such as 32Gi, which oom_score_adj depends on")
 	return cmd
@@ -99,13 +101,17 @@ func (s cpuSettings) quotaText() string {
 	return fmt.Sprintf("%sms/%dms", strconv.FormatFloat(float64(s.Quota)/1000, 'f', -1, 64), qos.QuotaPeriod/1000)
 }
 
-func (a *app) qosOf(files *inputFlags, nodeMemory int64) (*qosReport, error) {
+func (a *app) qosOf(ctx context.Context, files *inputFlags, nodeMemory int64) (*qosReport, error) {
 	set, err := a.load(files)
 	if err != nil {
 		return nil, err
 	}
 	state := set.State()
-	input, err := workload.Read(state.Templates)
+	templates, err := a.expandedTemplates(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	input, err := workload.Read(templates)
 	if err != nil {
 		return nil, err
 	}

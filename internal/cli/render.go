@@ -43,7 +43,8 @@ func newRenderCommand(a *app) *cobra.Command {
 With -f or -k only those files are read, and otherwise the hub. In files, the clusters
 are the ManagedClusters, and without a Subscription every template goes to every cluster.
 All overrides count, whatever their policy. A divided workload has the cluster's share as its
-replicas, unless only the hub's scheduler can know that. The output holds Secrets' values.`,
+replicas, unless only the hub's scheduler can know that. A Helm chart is expanded as by
+'helm template --skip-tests'. The output holds Secrets' values.`,
 		Example: `  # What one cluster gets, from files alone
   atoll render -f app/ -f overrides/ --cluster east
 
@@ -62,6 +63,7 @@ replicas, unless only the hub's scheduler can know that. The output holds Secret
 	}
 	o.input.addTo(cmd)
 	o.output.addTo(cmd)
+	a.charts.addTo(cmd)
 	cmd.Flags().StringSliceVar(&o.clusters, "cluster", nil, "render only this cluster; repeatable")
 	cmd.Flags().BoolVar(&o.strict, "strict", false, "fail on any warning")
 	cmd.Flags().StringVar(&o.outputDir, "output-dir", "", "write CLUSTER.yaml for each cluster into this folder")
@@ -136,6 +138,7 @@ func (a *app) previewFor(ctx context.Context, o *renderOptions) (_ *preview.Prev
 		for _, name := range o.clusters {
 			a.noteStandIn(state, name)
 		}
+		a.newShelf(ctx, nil, set).Stock(ctx, state, standIns(state, o.clusters...)...)
 		if len(state.Templates) == 0 {
 			warnings = append(warnings, "the input has no templates, so there is nothing to render; add the application's manifests with -f, and -R for subfolders")
 		}
@@ -205,6 +208,7 @@ func (a *app) readFleet(ctx context.Context, clusters []string, options *preview
 	if len(state.Clusters) == 0 {
 		return state, errors.New("the hub has no cluster to render for; add one with 'atoll join', or render files with -f")
 	}
+	a.newShelf(ctx, hub).Stock(ctx, state)
 	a.noteSimulated(slices.DeleteFunc(slices.Clone(state.Clusters), func(c fleet.Cluster) bool { return len(clusters) > 0 && !slices.Contains(clusters, c.Name) })...)
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(appsapi.GroupVersion.WithKind(appsapi.KindDescription + "List"))
@@ -285,8 +289,11 @@ func (c yamlCache) documents(text []byte, cluster preview.Cluster) ([]byte, erro
 	}
 	header += "\n"
 	for _, object := range cluster.Objects {
+		if text = append(text, header...); object.Release != nil { // as with Helm, the object may not name that namespace
+			text = fmt.Appendf(text, "# Release: %s/%s\n", object.Release.Spec.TargetNamespace, object.Release.Chart.Name)
+		}
 		var err error
-		if text, err = yamljson.Cache(c).Append(append(text, header...), object.Content); err != nil {
+		if text, err = yamljson.Cache(c).Append(text, object.Content); err != nil {
 			return nil, fmt.Errorf("encode %s: %w", object.Ref, err)
 		}
 	}

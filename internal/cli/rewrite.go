@@ -100,7 +100,7 @@ func (r *rewriting) prepare(ctx context.Context, text []byte, path string) (*sto
 	for _, warning := range set.Warnings {
 		r.warnf("%s", stdinPlace.ReplaceAllString(warning, ""))
 	}
-	return store.Prepare(ctx, r.hub, r.stored, change.Input{Mode: change.Edit, Items: []change.Item{item}})
+	return store.Prepare(ctx, r.hub, r.stored, change.Input{Mode: change.Edit, Items: []change.Item{item}, Stock: r.stocker(ctx, r.hub, false)})
 }
 
 // rewrite replaces an object by what mutate makes of it, and starts afresh if somebody else was quicker.

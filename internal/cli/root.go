@@ -32,6 +32,7 @@ type app struct {
 	in          io.Reader
 	out, errOut io.Writer
 	connection
+	charts chartFlags
 }
 
 // Main runs a command line and returns its exit status.

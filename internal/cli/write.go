@@ -54,7 +54,7 @@ func (d *dryRunFlag) Set(value string) error {
 func itemsOf(set *load.Set) []change.Item {
 	items := make([]change.Item, len(set.Objects))
 	for i, object := range set.Objects {
-		items[i] = change.Item{Ref: object.Ref, Source: object.Source, Template: object.Template, ManifestName: object.ManifestName, StatedNamespace: object.StatedNamespace}
+		items[i] = change.Item{Ref: object.Ref, Source: object.Source, Template: object.Template, ManifestName: object.ManifestName, StatedNamespace: object.StatedNamespace, Archive: object.Chart}
 		if object.Template == nil {
 			items[i].Own, items[i].Content = true, &unstructured.Unstructured{Object: object.Content}
 		}

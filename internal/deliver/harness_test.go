@@ -244,21 +244,25 @@ func (w *world) vanish(name string) {
 // await waits for a report on the current generation, with a reason (unless empty) and all the given words in its JSON.
 func (w *world) await(name, reason string, words ...string) (status appsapi.DescriptionStatus) {
 	w.t.Helper()
-	testenv.Eventually(w.t, func() error {
-		w.hub.mu.Lock()
-		d := w.hub.descriptions[fleet.DescriptionName(w.subscription(name))]
-		w.hub.mu.Unlock()
-		status = d.Status
-		encoded, err := json.Marshal(status)
-		w.check(err)
-		lacks := func(word string) bool { return !strings.Contains(string(encoded), word) }
-		if status.ObservedGeneration != d.Generation || slices.ContainsFunc(words, lacks) ||
-			reason != "" && meta.FindStatusCondition(status.Conditions, appsapi.ConditionReady).Reason != reason {
-			return fmt.Errorf("%s: want %s %q at generation %d, got %s", name, reason, words, d.Generation, encoded)
-		}
-		return nil
+	testenv.Eventually(w.t, func() (err error) {
+		status, err = w.reported(name, reason, words...)
+		return err
 	})
 	return status
+}
+
+func (w *world) reported(name, reason string, words ...string) (appsapi.DescriptionStatus, error) {
+	w.hub.mu.Lock()
+	d := w.hub.descriptions[fleet.DescriptionName(w.subscription(name))]
+	w.hub.mu.Unlock()
+	encoded, err := json.Marshal(d.Status)
+	w.check(err)
+	lacks := func(word string) bool { return !strings.Contains(string(encoded), word) }
+	if d.Status.ObservedGeneration != d.Generation || slices.ContainsFunc(words, lacks) ||
+		reason != "" && meta.FindStatusCondition(d.Status.Conditions, appsapi.ConditionReady).Reason != reason {
+		err = fmt.Errorf("%s: want %s %q at generation %d, got %s", name, reason, words, d.Generation, encoded)
+	}
+	return d.Status, err
 }
 
 func (w *world) deliver(name, reason string, edits ...edit) appsapi.DescriptionStatus {

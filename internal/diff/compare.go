@@ -188,9 +188,11 @@ func (v *visit) whyKept(object *render.Object, m move) string {
 	}
 	annotations, _ := mapAt(object.Content, "metadata")["annotations"].(map[string]any)
 	prune, _ := annotations[appsapi.AnnotationPrune].(string)
-	switch {
+	switch byHelm := whyHelmKeeps(object, m.objects); {
 	case m.preserves:
 		return "the Subscription has preserveOnDeletion"
+	case byHelm != "":
+		return byHelm
 	case plan.Protected(object.Ref):
 		return "the cluster itself needs it"
 	case !plan.Spared(object.Ref, prune):
@@ -203,7 +205,7 @@ func (v *visit) whyKept(object *render.Object, m move) string {
 
 // courseUnder returns the cluster's course under another Subscription, if that has to do with an object.
 func (v *visit) courseUnder(other *outlook, ref appsapi.ObjectRef) course {
-	if other == v.own || !other.known[ref] {
+	if other == v.own || !other.known[ref] && !other.hasCharts {
 		return course{}
 	}
 	c, known := v.others[other]

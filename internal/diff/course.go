@@ -57,11 +57,12 @@ type world struct {
 	catalog     *fleet.Catalog
 	overrides   []*render.Override
 	definitions []*fleet.Template
+	releases    map[*fleet.Release]*render.Object
 }
 
 // newWorld compiles those overrides that are not among the given ones.
 func newWorld(state fleet.State, compiled ...*render.Override) *world {
-	w := &world{State: state, catalog: fleet.NewCatalog(state.Templates), definitions: place.Definitions(state.Templates)}
+	w := &world{State: state, catalog: fleet.NewCatalog(state.Templates), definitions: place.Definitions(state.Templates), releases: map[*fleet.Release]*render.Object{}}
 	known := make(map[fleet.OverrideID]*render.Override, len(compiled))
 	for _, o := range compiled {
 		known[o.OverrideID] = o
@@ -97,6 +98,8 @@ type outlook struct {
 	sharer  sharer
 	// known holds every object that the Subscription has or gets in any cluster.
 	known map[appsapi.ObjectRef]bool
+	// hasCharts says that it has others too.
+	hasCharts bool
 
 	in             *release.Input
 	plan           *release.Plan
@@ -116,7 +119,7 @@ func (o *outlook) know(refs []appsapi.ObjectRef) {
 		o.known = map[appsapi.ObjectRef]bool{}
 	}
 	for _, ref := range refs {
-		o.known[ref] = true
+		o.known[ref], o.hasCharts = true, o.hasCharts || ref.Kind == appsapi.KindHelmChart
 	}
 }
 
@@ -213,7 +216,7 @@ func (o *outlook) addMoves(c *course, step *release.Step, blocked When) {
 			division, other = &o.plan.Division, step.Shares
 		}
 		if len(result.Failures) == 0 {
-			c.moves = append(c.moves, move{when: when, objects: o.sharer.divide(result.Objects, division, step.Cluster.Name, other)})
+			c.moves = append(c.moves, move{when: when, objects: o.sharer.divide(o.world.lineUp(result.Objects), division, step.Cluster.Name, other)})
 		}
 	}
 	reach := func(when When, target *release.Target) {

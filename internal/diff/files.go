@@ -158,7 +158,7 @@ func (p *past) precede(o *outlook, options Options) {
 		}
 	}
 	o.know(p.subject.Objects())
-	o.has = func(step *release.Step) (objects, error) { return p.has(o.in.Subject, step), nil }
+	o.has = func(step *release.Step) (objects, error) { return p.world.lineUp(p.has(o.in.Subject, step)), nil }
 	o.input = func(s *release.Subject) *release.Input {
 		in := release.NewInput(s, records, p.sources, options.Now)
 		in.Thaw = p.thaw
@@ -178,7 +178,7 @@ func (p *past) thaw(*appsapi.Revision) (*release.Frozen, error) {
 
 func (p *past) has(present *release.Subject, step *release.Step) objects {
 	cluster := p.clusters[step.Cluster.Namespace]
-	if step.Findings != nil && step.Failure() == "" && slices.Equal(step.Description.Spec.Inputs.Overrides, step.Inputs.Overrides) {
+	if plain := !present.Renderer.HasCharts() && !p.subject.Renderer.HasCharts(); plain && step.Findings != nil && step.Failure() == "" && slices.Equal(step.Description.Spec.Inputs.Overrides, step.Inputs.Overrides) {
 		if rendered, ok := p.withSameOverrides(present, cluster, step.Findings.Objects); ok {
 			return rendered
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
@@ -13,7 +12,8 @@ import (
 
 // Hub compares what Descriptions hold with what a hub would make of a state, whose templates must be whole.
 func Hub(state fleet.State, records map[appsapi.SubscriptionRef]release.Records, unpack release.Unpacker, options Options) (*Report, error) {
-	w, reader := newWorld(state), &payloadReader{unpack: unpack, decoded: map[string]objects{}}
+	w := newWorld(state)
+	reader := &payloadReader{world: w, unpack: unpack, decoded: map[string]objects{}}
 	var outlooks []*outlook
 	for _, sub := range state.Subscriptions {
 		own := records[fleet.RefTo(sub)]
@@ -32,6 +32,7 @@ const maxDecoded = 64
 
 // payloadReader opens as few payloads as it can, since each may cost a request.
 type payloadReader struct {
+	world   *world
 	unpack  release.Unpacker
 	decoded map[string]objects
 }
@@ -44,8 +45,8 @@ func (r *payloadReader) read(step *release.Step) (objects, error) {
 	}
 	var held objects
 	var err error
-	if step.Cause == "" && step.Findings != nil && digestOf(step.Findings.Objects) == digest {
-		held = step.Findings.Objects
+	if step.Cause == "" && step.Findings != nil && digestOf(step.Findings) == digest {
+		held = r.world.lineUp(step.Findings.Objects)
 	} else if held, err = r.decode(d); err != nil {
 		return nil, fmt.Errorf("read what cluster %s has, from Description %s/%s: %w", step.Cluster.Name, d.Namespace, d.Name, err)
 	}
@@ -57,29 +58,13 @@ func (r *payloadReader) read(step *release.Step) (objects, error) {
 }
 
 func (r *payloadReader) decode(d *appsapi.Description) (objects, error) {
-	text, err := r.unpack(d.Namespace, d.Spec.Payload)
-	if err != nil {
-		return nil, err
-	}
-	contents, err := content.DecodeObjects(text)
-	if err != nil {
-		return nil, err
-	}
-	held := make(objects, len(contents))
-	for i, object := range contents {
-		held[i] = &render.Object{Content: object}
-		if held[i].Ref, err = fleet.RefOf(object); err != nil {
-			return nil, err
-		}
-	}
+	held, err := release.Delivered(d, r.unpack)
+	held = r.world.lineUp(held)
 	slices.SortFunc(held, func(a, b *render.Object) int { return fleet.CompareRefs(a.Ref, b.Ref) })
-	return held, nil
+	return held, err
 }
 
-func digestOf(rendered objects) string {
-	encoded := make([][]byte, len(rendered))
-	for i, object := range rendered {
-		encoded[i] = object.JSON()
-	}
-	return fleet.Digest(content.EncodeObjects(encoded))
+func digestOf(rendered *render.Result) string {
+	encoded, _ := release.Encode(*rendered) // what cannot be encoded is not what a Description holds
+	return fleet.Digest(encoded)
 }

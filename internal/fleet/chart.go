@@ -91,6 +91,18 @@ func IsRange(source appsapi.ChartSource) bool {
 	return err != nil
 }
 
+// Admits tells whether a chart that was given as a file may stand for a spec's version, which may be a range or empty.
+func Admits(wanted, version string) bool {
+	constraint, constraintErr := semver.NewConstraint(wanted)
+	parsed, err := semver.NewVersion(version)
+	return wanted == "" || wanted == version || constraintErr == nil && err == nil && constraint.Check(parsed)
+}
+
+// PullSecretOf names a HelmChart's pull secret. Its name is empty if there is none.
+func PullSecretOf(hc *appsapi.HelmChart) appsapi.ObjectRef {
+	return appsapi.ObjectRef{Kind: "Secret", Namespace: hc.Namespace, Name: ptr.Deref(hc.Spec.ChartPullSecret, appsapi.ChartPullSecret{}).Name}
+}
+
 // SyncRequests digests a Subscription's requests to sync. It is empty if there are none.
 func SyncRequests(sub *appsapi.Subscription) string {
 	all, single := sub.Annotations[appsapi.AnnotationSync], sub.Annotations[appsapi.AnnotationSyncClusters]

@@ -13,6 +13,15 @@ type State struct {
 	Overrides []Override
 }
 
+// OpenChartsWith gives each chart the means to read its archives.
+func (s State) OpenChartsWith(open func(digest string) ([]byte, error)) {
+	for _, t := range s.Templates {
+		if t.Chart != nil {
+			t.Chart.Open = open
+		}
+	}
+}
+
 // RefTo names a Subscription.
 func RefTo(sub *appsapi.Subscription) appsapi.SubscriptionRef {
 	return appsapi.SubscriptionRef{Namespace: sub.Namespace, Name: sub.Name}

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/preview"
 	"github.com/atoll-fleet/atoll/internal/release"
@@ -40,20 +39,8 @@ func (p *payloads) open(d *appsapi.Description) (objects []*render.Object, err e
 	if known, found := p.decoded[d.Spec.Payload.Digest]; found {
 		return known, nil
 	}
-	text, err := p.unpack(d.Namespace, d.Spec.Payload)
-	if err != nil {
+	if objects, err = release.Delivered(d, p.unpack); err != nil {
 		return nil, err
-	}
-	contents, err := content.DecodeObjects(text)
-	if err != nil {
-		return nil, err
-	}
-	for _, object := range contents {
-		ref, err := fleet.RefOf(object)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, &render.Object{Ref: ref, Content: object})
 	}
 	if p.decoded == nil {
 		p.decoded = map[string][]*render.Object{}
@@ -164,13 +151,14 @@ func (c *cargo) add(old, next *render.Object, preserves bool) error {
 		was.Replicas = c.after[ref]
 		c.shrinking, c.makesPods = append(c.shrinking, was), true
 	}
-	if next == nil || old != nil && reflect.DeepEqual(old.Content, next.Content) {
+	if next == nil || old != nil && reflect.DeepEqual(old.Steady().Content, next.Steady().Content) {
 		return nil
 	}
 	template, err := fleet.NewTemplate(next.Content, "")
 	if err != nil {
 		return err
 	}
+	template.Ref = ref // a chart's object may leave out its namespace
 	path, makesPods := workload.SpecPath(ref)
 	if c.arriving, c.makesPods = append(c.arriving, template), c.makesPods || makesPods; makesPods && old != nil {
 		earlier, _, _ := unstructured.NestedFieldNoCopy(old.Content, path[:len(path)-1]...)

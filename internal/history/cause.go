@@ -67,6 +67,14 @@ func (s side) appliedTo(template *fleet.Template) []appsapi.AppliedOverride {
 	return applied
 }
 
+// pinOf is zero unless the template is a chart.
+func (s side) pinOf(template *fleet.Template) (pin appsapi.ChartPin) {
+	if template.Chart != nil {
+		pin = render.New([]*fleet.Template{template}, s.overrides).Charts(s.cluster)[0].Pin
+	}
+	return pin
+}
+
 func (a *account) addRenderings(before, after side) {
 	earlier := map[appsapi.ObjectRef]*fleet.Template{}
 	var had, has []appsapi.ObjectRef
@@ -83,6 +91,9 @@ func (a *account) addRenderings(before, after side) {
 			continue
 		}
 		changed := suspects{overrides: release.Changes(before.appliedTo(old), after.appliedTo(template))}
+		if was, is := before.pinOf(old), after.pinOf(template); was.Digest != is.Digest && was.Version == is.Version && was.Resolved != is.Resolved {
+			a.add(template.Ref.String(), "version "+was.Resolved+" to "+is.Resolved)
+		}
 		if old.Digest != template.Digest {
 			changed.template = template.Ref.String()
 		} else if len(changed.overrides) == 0 {
@@ -95,7 +106,10 @@ func (a *account) addRenderings(before, after side) {
 			continue
 		}
 		for _, difference := range was.DifferencesTo(is) {
-			a.add(changed.blame(difference), describe(difference)+a.dividing(template.Ref, difference))
+			// A new version's defaults would crowd out what somebody did.
+			if isDefault := template.Chart != nil && difference.Steps[0] == "values" && len(difference.Earlier)+len(difference.Later) == 0; !isDefault {
+				a.add(changed.blame(difference), describe(difference)+a.dividing(template.Ref, difference))
+			}
 		}
 	}
 }

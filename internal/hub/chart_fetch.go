@@ -43,12 +43,10 @@ func (r *charts) pin(ctx context.Context, hc *appsapi.HelmChart, spec appsapi.He
 		pin.Error = condition.Clip(err.Error())
 		return nil //nolint:nilerr // it is reported in the status
 	}
-	digest, secrets := payload.PackArchive(fetched.Archive)
-	for _, secret := range secrets {
-		if err := client.IgnoreAlreadyExists(r.client.Create(ctx, secret)); err != nil {
-			pin.Error = condition.Clip("the hub cannot store its archive: " + err.Error())
-			return nil
-		}
+	digest, err := store.StoreArchive(ctx, r.client, fetched.Archive)
+	if err != nil {
+		pin.Error = condition.Clip("the hub cannot store its archive: " + err.Error())
+		return nil
 	}
 	pin.Resolved, pin.Digest, pin.Error = fetched.Version, digest, ""
 	return nil
@@ -69,12 +67,9 @@ func (r *charts) local(ctx context.Context, hex string, spec appsapi.HelmChartSp
 	if fetched.Archive, err = release.ArchiveOpener(store.Unpacker(ctx, r.live))("sha256:" + hex); err != nil {
 		return fetched, fmt.Errorf("give its folder or archive to 'atoll apply' together with the HelmChart: %w", err)
 	}
-	loaded, err := chart.Load(fetched.Archive)
-	if err != nil {
-		return fetched, err
-	}
-	if fetched.Version = loaded.Metadata.Version; spec.Version != "" {
-		_, err = repository.Choose([]string{fetched.Version}, spec)
+	local, err := chart.NewLocal(fetched.Archive)
+	if fetched.Version = local.Version; err == nil && !fleet.Admits(spec.Version, local.Version) {
+		err = fmt.Errorf("its archive has version %s", local.Version)
 	}
 	return fetched, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
+	"github.com/atoll-fleet/atoll/internal/chart"
 	"github.com/atoll-fleet/atoll/internal/yamljson"
 )
 
@@ -35,6 +36,10 @@ func (l *loader) readPath(path string) {
 		l.fail(path, "%v", withoutPath(err))
 	case isKustomization(path) && !info.IsDir():
 		l.fail(path, "this is a kustomization; build it with -k %s", filepath.Dir(path))
+	case chart.IsFolder(path) || chart.IsArchive(path) && !info.IsDir():
+		l.noteChart(path, true)
+	case filepath.Base(path) == "Chart.yaml":
+		l.fail(path, "this is part of a Helm chart; give its folder, with -f %s", filepath.Dir(path))
 	case !info.IsDir():
 		l.readFile(path, info)
 	case l.readFolder(path, nil):
@@ -74,6 +79,9 @@ func (l *loader) readFolder(folder string, above []fs.FileInfo) (found bool) {
 		path := filepath.Join(folder, entry.Name())
 		info, err := os.Stat(path)
 		switch {
+		case err == nil && (chart.IsFolder(path) || chart.IsArchive(path) && info.Mode().IsRegular()):
+			l.noteChart(path, false)
+			found = true
 		case err == nil && info.IsDir() && !l.Recursive:
 			l.subfolders = append(l.subfolders, path)
 		case err == nil && info.IsDir():

@@ -16,6 +16,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/chart"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 )
 
@@ -53,6 +54,8 @@ type Object struct {
 	Typed    runtime.Object
 	// ManifestName is set if the template came wrapped in a Manifest.
 	ManifestName string
+	// Chart is set for a HelmChart whose archive is in the input.
+	Chart *chart.Local
 	// StatedNamespace is the namespace as written, before any default.
 	StatedNamespace string
 }
@@ -80,6 +83,7 @@ func Load(options Options) (*Set, error) {
 		l.build(l.Kustomize)
 	}
 	l.openPayloads()
+	l.bindCharts()
 	l.scopeCustomKinds()
 	l.encodeTemplates()
 	l.dropDuplicates()
@@ -103,6 +107,7 @@ type loader struct {
 	// subfolders were passed over for want of Recursive.
 	subfolders []string
 	objects    []*Object
+	charts     []*localChart
 	// sealed Manifests wait for their parts, which may come later in the input.
 	sealed []sealedManifest
 	parts  map[string]*corev1.Secret
@@ -120,6 +125,9 @@ func (s *Set) State() fleet.State {
 		switch typed := object.Typed.(type) {
 		case nil:
 			state.Templates = append(state.Templates, object.Template)
+		case *appsapi.HelmChart:
+			t, _ := fleet.NewChart(typed, object.Source, nil) // Load has encoded it
+			state.Templates = append(state.Templates, t)
 		case *appsapi.Subscription:
 			state.Subscriptions = append(state.Subscriptions, typed)
 		case *appsapi.Globalization:

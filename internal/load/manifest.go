@@ -61,16 +61,17 @@ func (l *loader) unwrap(e *entry, wrapper *Object) *Object {
 
 var errPartMissing = errors.New("it is not in the input; add it, or give the object itself in place of its Manifest")
 
-func (l *loader) openPayloads() {
-	read := func(name string) (*corev1.Secret, error) {
-		if secret := l.parts[name]; secret != nil {
-			return secret, nil
-		}
-		return nil, errPartMissing
+func (l *loader) part(name string) (*corev1.Secret, error) {
+	if secret := l.parts[name]; secret != nil {
+		return secret, nil
 	}
+	return nil, errPartMissing
+}
+
+func (l *loader) openPayloads() {
 	inserted := 0
 	for _, sealed := range l.sealed {
-		template, err := content.OpenTemplate(sealed.manifest, read)
+		template, err := content.OpenTemplate(sealed.manifest, l.part)
 		if err != nil {
 			l.fail(sealed.source, "Manifest %s: %v", sealed.manifest.Name, err)
 			continue

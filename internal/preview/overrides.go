@@ -46,12 +46,13 @@ func (r *run) reviewOverrides() {
 func (r *run) whyIdle(o *render.Override, clusters []fleet.Cluster) string {
 	feed, use := o.Spec.Feed, r.uses[o.OverrideID]
 	switch {
-	case use == effective || feed != nil && fleet.IsChartFeed(*feed):
+	case use == effective:
 		return ""
 	case feed == nil:
 		return `has no spec.feed, so it matches nothing; name a template, or all of them with kind "*"`
-	case !slices.ContainsFunc(r.catalog.All(), o.Matches):
-		return fmt.Sprintf("spec.feed (%s) matches no template; %s", fleet.DescribeFeed(*feed), r.catalog.Advice(*feed))
+	case use == unreached && !slices.ContainsFunc(r.catalog.All(), o.Matches) && (!slices.ContainsFunc(r.catalog.All(), o.MayMatch) || r.wasTried(o)),
+		!slices.ContainsFunc(r.catalog.All(), o.MayMatch):
+		return fmt.Sprintf("spec.feed (%s) matches no %s; %s", fleet.DescribeFeed(*feed), fleet.Noun(*feed), r.catalog.Advice(*feed))
 	case !slices.ContainsFunc(clusters, o.Selects):
 		if o.Kind == appsapi.KindLocalization {
 			return fmt.Sprintf("namespace %s is no cluster's; put the Localization in its cluster's namespace, by default clusternet-NAME", o.Namespace)
@@ -67,6 +68,11 @@ func (r *run) whyIdle(o *render.Override, clusters []fleet.Cluster) string {
 	default:
 		return "is ineffective: it changes nothing, or later overrides or a divided workload's shares beat all that it sets; see 'atoll explain'"
 	}
+}
+
+// wasTried tells whether every cluster that an override is for has been rendered, with its charts.
+func (r *run) wasTried(o *render.Override) bool {
+	return slices.ContainsFunc(r.fleet, o.Selects) && !slices.ContainsFunc(r.others, o.Selects)
 }
 
 type rivals struct{ loser, winner fleet.OverrideID }

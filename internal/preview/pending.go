@@ -18,17 +18,22 @@ type Inputs struct {
 	Overrides []fleet.Override
 	// Share is nil unless the object's replicas are divided.
 	Share *Share
+
+	inChart bool
 }
 
-// reaching returns the overrides that apply, in order.
-func (in Inputs) reaching() []*render.Override {
-	var compiled []*render.Override
+func (in Inputs) compiled() (compiled []*render.Override) {
 	for _, override := range in.Overrides {
 		if override.Kind == appsapi.KindGlobalization || override.Namespace == in.Cluster.Namespace {
 			compiled = append(compiled, render.Compile(override))
 		}
 	}
-	return render.New([]*fleet.Template{in.Template}, compiled).Reaching(in.Cluster)
+	return compiled
+}
+
+// reaching returns the overrides that apply, in order.
+func (in Inputs) reaching() []*render.Override {
+	return render.New([]*fleet.Template{in.Template}, in.compiled()).Reaching(in.Cluster)
 }
 
 // Explain says how the object comes to be.
@@ -68,8 +73,14 @@ func Withdrawn() *Pending {
 // Compare returns what is pending, or nil. Explained is the explanation of running.
 func Compare(running, current Inputs, explained *render.Explanation) *Pending {
 	pending := &Pending{Fields: []render.Field{}}
-	if running.Template.Digest != current.Template.Digest {
+	switch changed := running.Template.Digest != current.Template.Digest; {
+	case changed && running.inChart:
+		pending.Causes = []string{"its chart or the chart's values changed"}
+	case changed:
 		pending.Causes = []string{"the template changed"}
+	}
+	if was, is := running.Pin(), current.Pin(); was.ChartSource == is.ChartSource && is.Digest != "" && was.Digest != is.Digest {
+		pending.Causes = append(pending.Causes, "its range is now pinned to "+is.Resolved)
 	}
 	for _, change := range release.Changes(running.applied(), current.applied()) {
 		pending.Causes = append(pending.Causes, change.String())

@@ -77,7 +77,7 @@ func TestRender(t *testing.T) {
 			input: []string{subscribe("s", "subscribers: [{clusterAffinity: {matchLabels: {region: mars}}}], ", "a")}},
 		{name: "a missing feed holds back its Subscription alone", want: "east:! b; west:! b", errors: []string{"Subscription default/s: spec.feeds[1] (v1 ConfigMap typo) matches no template"},
 			input: []string{subscribe("s", everywhere, "a", "typo"), subscribe("t", everywhere, "b"), own("Globalization", "name: g", sets("a", "x"))}},
-		{name: "a chart feed", want: "east: a; west: a", warnings: []string{"Helm charts are not supported"},
+		{name: "a missing chart", want: "east:!; west:!", errors: []string{"matches no HelmChart"},
 			input: []string{own("Subscription", "name: s", everywhere+"feeds: ["+feed("a")+", {apiVersion: apps.clusternet.io/v1alpha1, kind: HelmChart, name: c}]")}},
 		{name: "another scheduler", options: implied, want: "east:; west:", warnings: []string{"there is no scheduler"},
 			input: []string{subscribe("s", everywhere+"schedulerName: other, ", "a"), own("Globalization", "name: g", sets("a", "x"))}},

@@ -138,7 +138,11 @@ func (r *run) deliver(s *subscription, renderer *render.Renderer, c *Cluster) {
 	for _, conflict := range result.Conflicts {
 		r.noteConflict(conflict, c.Name)
 	}
-	for _, o := range renderer.Reaching(c.Cluster) {
+	reaching := renderer.Reaching(c.Cluster)
+	if failed {
+		reaching = renderer.Selecting(c.Cluster) // a chart's objects may be unknown
+	}
+	for _, o := range reaching {
 		use := effective
 		if failed {
 			use = unknown

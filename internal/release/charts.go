@@ -43,8 +43,8 @@ func (in *Input) awaitCharts(plan *Plan) {
 	}
 	ref, requests := fleet.RefTo(in.Subscription), fleet.SyncRequests(in.Subscription)
 	for _, t := range in.Templates {
-		if in.Scheduled && t.Chart != nil && requests != "" && t.Chart.Syncs[ref.String()] != requests && slices.ContainsFunc(t.Chart.Pins, isRangeInUse) {
-			plan.Block = Block{appsapi.ReasonFetchingChart, fmt.Sprintf("the version ranges of %s are being resolved again", t.Ref)}
+		if in.Scheduled && t.Chart != nil && requests != "" && t.Chart.Syncs[ref.String()] != requests && slices.ContainsFunc(t.Chart.Pins, awaitsSync) {
+			plan.Block = Block{appsapi.ReasonFetchingChart, fmt.Sprintf("%s is being resolved again", t.Ref)}
 			return
 		}
 	}
@@ -62,6 +62,8 @@ func (in *Input) awaitCharts(plan *Plan) {
 		}
 	}
 }
+
+func awaitsSync(pin appsapi.ChartPin) bool { return pin.Digest == "" || isRangeInUse(pin) }
 
 func isRangeInUse(pin appsapi.ChartPin) bool {
 	return pin.Scope != appsapi.PinUnused && fleet.IsRange(pin.ChartSource)

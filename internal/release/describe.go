@@ -2,6 +2,7 @@ package release
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -117,6 +118,34 @@ func Encode(rendered render.Result) ([]byte, error) {
 		}
 	}
 	return content.EncodeDelivery(objects, rendered.Releases)
+}
+
+// Delivered returns the objects that a Description holds, its charts' included.
+func Delivered(d *appsapi.Description, unpack Unpacker) (objects []*render.Object, err error) {
+	text, err := unpack(d.Namespace, d.Spec.Payload)
+	if err != nil {
+		return nil, err
+	}
+	contents, err := content.DecodeObjects(text)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range contents {
+		ref, err := fleet.RefOf(object)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, &render.Object{Ref: ref, Content: object})
+	}
+	releases, err := content.DecodeReleases(text)
+	for _, release := range releases {
+		expanded, err := render.Expand(release, ArchiveOpener(unpack))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", release.Chart, err)
+		}
+		objects = append(objects, expanded...)
+	}
+	return objects, err
 }
 
 // maxSharedPayloads bounds memory in a fleet where no two clusters are alike.

@@ -200,7 +200,7 @@ func (r *rendering) open(source appsapi.ChartSource, author *entry) *chart.Archi
 		text, use.Unreadable = fmt.Sprintf("%s cannot be read: %v", name, err), true
 	}
 	failure := r.blame(author, text)
-	if failure.Fetching = use.Fetching; author == nil {
+	if failure.Unavailable, failure.Fetching = true, use.Fetching; author == nil {
 		failure.Message = fmt.Sprintf("%s: %s", withSource(r.template.Ref.String(), r.template.Source), text)
 	}
 	r.failures = append(r.failures, failure)

@@ -36,9 +36,11 @@ func (r *rendering) patchAll(expansion *chart.Expansion, release *fleet.Release,
 			}
 		}
 		r.conflicts, r.shifts, r.effective = append(r.conflicts, inner.conflicts...), append(r.shifts, inner.shifts...), append(r.effective, inner.effective...)
-		objects = append(objects, &Object{Ref: t.Ref, Content: inner.content, Release: release, generated: sync.OnceValue(func() []patch.Pointer {
-			return slices.DeleteFunc(expansion.Generated(i), func(path patch.Pointer) bool { return inner.authorOf(path) != nil })
-		})})
+		object := &Object{Ref: t.Ref, Content: inner.content, Release: release}
+		object.steady = sync.OnceValue(func() *Object {
+			return object.without(slices.DeleteFunc(expansion.Generated(i), func(path patch.Pointer) bool { return inner.authorOf(path) != nil }))
+		})
+		objects = append(objects, object)
 	}
 	return objects
 }
@@ -95,11 +97,18 @@ func patchExpansion(release *fleet.Release, expansion *chart.Expansion) ([]*Obje
 
 // Steady returns the object with Generated in place of what its chart makes anew each time, so that it can be compared.
 func (o *Object) Steady() *Object {
-	if o.generated == nil || len(o.generated()) == 0 {
+	if o.steady == nil {
+		return o
+	}
+	return o.steady()
+}
+
+func (o *Object) without(generated []patch.Pointer) *Object {
+	if len(generated) == 0 {
 		return o
 	}
 	content := runtime.DeepCopyJSON(o.Content)
-	for _, path := range o.generated() {
+	for _, path := range generated {
 		last := len(path) - 1
 		parent, _ := path[:last].Get(content) // a patch may have removed it
 		if fields, ok := parent.(map[string]any); ok && fields[path[last]] != nil {

@@ -12,7 +12,6 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/kinds"
-	"github.com/atoll-fleet/atoll/internal/patch"
 )
 
 // Object is a rendered object. Clusters that get the same overrides share one, so nothing may change it.
@@ -22,10 +21,10 @@ type Object struct {
 	// Release is set for an object of a chart, which Helm makes again in the member. It is here to be looked at.
 	Release *fleet.Release
 
-	// generated lists the fields that come out differently each time. It may be nil.
-	generated func() []patch.Pointer
-	once      sync.Once
-	json      []byte
+	// steady is nil for a template's object.
+	steady func() *Object
+	once   sync.Once
+	json   []byte
 }
 
 // JSON returns Content with its keys sorted. It is encoded on first use, which a preview in YAML never makes.
@@ -47,8 +46,8 @@ type Failure struct {
 	Message string
 	// InTemplate is set for a fault that checking the template alone finds as well.
 	InTemplate bool
-	// Fetching is set when the only fault is that a chart has not been fetched yet.
-	Fetching bool
+	// Unavailable is set when the only fault is that a chart is not at hand, and Fetching if that is since it has not been fetched yet.
+	Unavailable, Fetching bool
 }
 
 // Warning is a fault that does not stop rendering.

@@ -45,7 +45,7 @@ func fromIndex(ctx context.Context, client *http.Client, base *url.URL, spec app
 		}
 		defer func() { _ = response.Body.Close() }() // it has been read
 		if response.StatusCode != http.StatusOK {
-			return nil, fmt.Errorf("failed to fetch %s://%s%s : %s%s", address.Scheme, address.Host, address.Path, response.Status, adviceOn(response.StatusCode))
+			return nil, fmt.Errorf("failed to fetch %s : %s%s", &url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}, response.Status, adviceOn(response.StatusCode))
 		}
 		return read(response.Body, response.ContentLength)
 	}

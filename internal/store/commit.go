@@ -11,7 +11,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/change"
 )
 
-// Commit writes the change: first the holds and the Subscriptions, then the rest, and last it lifts the holds.
+// Commit writes the change: first the charts' archives, the holds and the Subscriptions, then the rest, and last it lifts the holds.
 // It returns the steps that are done, in the input's order, even when it fails.
 func (c *Change) Commit(ctx context.Context) ([]*change.Step, error) {
 	done := make([]bool, len(c.Steps))
@@ -19,8 +19,11 @@ func (c *Change) Commit(ctx context.Context) ([]*change.Step, error) {
 	for _, ref := range c.Held {
 		unheld[ref] = true
 	}
-	var subscriptions, others []func() error
+	var archives, subscriptions, others []func() error
 	for i, step := range c.Steps {
+		if step.Archive != nil { // even if nothing changes, since the hub may have lost it
+			archives = append(archives, func() error { return storeArchiveOf(ctx, c.hub, step) })
+		}
 		if !step.Changes() {
 			done[i] = true
 			continue
@@ -50,7 +53,7 @@ func (c *Change) Commit(ctx context.Context) ([]*change.Step, error) {
 	}
 
 	err := createNamespaces(ctx, c.hub, c.Namespaces)
-	for _, phase := range [][]func() error{holds, subscriptions, others, lifts} {
+	for _, phase := range [][]func() error{archives, holds, subscriptions, others, lifts} {
 		if err == nil {
 			err = forEach(phase, func(_ int, run func() error) error { return run() })
 		}
@@ -62,6 +65,13 @@ func (c *Change) Commit(ctx context.Context) ([]*change.Step, error) {
 		}
 	}
 	return steps, err
+}
+
+func storeArchiveOf(ctx context.Context, hub client.Client, step *change.Step) error {
+	if _, err := StoreArchive(ctx, hub, step.Archive.Archive); err != nil {
+		return fmt.Errorf("%s: store its archive: %w", step.Item, err)
+	}
+	return nil
 }
 
 func about(ref appsapi.SubscriptionRef, err error) error {

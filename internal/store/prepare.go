@@ -160,6 +160,11 @@ func (t *trial) checkPayload(ctx context.Context, step *change.Step) error {
 func (t *trial) tryRest(ctx context.Context, c *Change) error {
 	tried := map[string]bool{}
 	for _, step := range c.Steps {
+		if step.Archive != nil {
+			if err := c.unlessNamespaceMissing(storeArchiveOf(ctx, t.dryRun, step)); err != nil {
+				return err
+			}
+		}
 		sort := fmt.Sprint(step.Verb, step.Own, fleet.IsSecret(step.Ref))
 		if step.Own {
 			sort += step.Ref.Kind
@@ -168,10 +173,7 @@ func (t *trial) tryRest(ctx context.Context, c *Change) error {
 			continue
 		}
 		tried[sort] = true
-		err := write(ctx, t.dryRun, step, t.mode, nil)
-		if apierrors.IsNotFound(err) && !slices.Contains(c.Namespaces, appsapi.TemplateNamespace) {
-			c.Namespaces = append(c.Namespaces, appsapi.TemplateNamespace)
-		} else if client.IgnoreNotFound(err) != nil {
+		if err := c.unlessNamespaceMissing(write(ctx, t.dryRun, step, t.mode, nil)); err != nil {
 			return err
 		}
 	}
@@ -179,6 +181,14 @@ func (t *trial) tryRest(ctx context.Context, c *Change) error {
 		return err
 	}
 	return forEach(c.Held, func(_ int, ref appsapi.SubscriptionRef) error { return placeHold(ctx, t.dryRun, ref, c.Hold) })
+}
+
+// unlessNamespaceMissing takes the failure of a trial for a sign that the templates' namespace is to be created, if it can be one.
+func (c *Change) unlessNamespaceMissing(err error) error {
+	if apierrors.IsNotFound(err) && !slices.Contains(c.Namespaces, appsapi.TemplateNamespace) {
+		c.Namespaces = append(c.Namespaces, appsapi.TemplateNamespace)
+	}
+	return client.IgnoreNotFound(err)
 }
 
 // readTimings must run before anything is written, since the hub moves at once.

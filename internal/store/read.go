@@ -108,7 +108,7 @@ func ReadState(ctx context.Context, hub client.Reader, open bool) (fleet.State, 
 		return fleet.State{}, err
 	}
 	state, err := stored.State()
-	if err != nil || !open {
+	if state.OpenChartsWith(release.ArchiveOpener(Unpacker(ctx, hub))); err != nil || !open {
 		return state, err
 	}
 	return state, OpenHeads(ctx, hub, stored, state.Templates, func(appsapi.ObjectRef) bool { return true })

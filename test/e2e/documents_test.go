@@ -44,7 +44,7 @@ func apiVersion(kind string) string {
 		return "apiextensions.k8s.io/v1"
 	case "ManagedCluster":
 		return "clusters.clusternet.io/v1beta1"
-	case "Subscription", "Globalization", "Localization", "Manifest", "Revision", "Description":
+	case "Subscription", "Globalization", "Localization", "HelmChart", "Manifest", "Revision", "Description":
 		return "apps.clusternet.io/v1alpha1"
 	}
 	return "v1"

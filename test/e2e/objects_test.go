@@ -244,10 +244,10 @@ func (a *app) removeFromHub() {
 		must(a.t, client.IgnoreNotFound(a.Hub.Client.Delete(ctx, &subscription)))
 		defer a.sub(subscription.GetName()).goes()
 	}
-	for _, kind := range []string{"Localization", "Globalization", "Manifest"} {
+	for _, kind := range []string{"Localization", "Globalization", "HelmChart", "Manifest"} {
 		for _, item := range a.list(a.Hub, kind) {
 			templateNamespace, _, _ := unstructured.NestedString(item.Object, "template", "metadata", "namespace")
-			if strings.Contains(item.GetName(), a.ns) || templateNamespace == a.ns {
+			if strings.Contains(item.GetName(), a.ns) || templateNamespace == a.ns || item.GetNamespace() == a.ns {
 				must(a.t, client.IgnoreNotFound(a.Hub.Client.Delete(ctx, &item)))
 			}
 		}

@@ -79,7 +79,7 @@ func (c Command) prepare(ctx context.Context, tb testing.TB) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Program, c.Args...)
 	cmd.Dir = testenv.Root(tb)
 	cmd.Stdin = strings.NewReader(c.Stdin)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBERNETES_SERVICE_HOST=", "HOME="+workDir)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBERNETES_SERVICE_HOST=", "HOME="+workDir, "XDG_CACHE_HOME=")
 	cmd.Env = append(cmd.Env, c.Env...)
 	return cmd
 }

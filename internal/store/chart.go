@@ -9,8 +9,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/repository"
 )
+
+// StoreArchive keeps a chart's archive on the hub, and returns its digest.
+func StoreArchive(ctx context.Context, hub client.Writer, archive []byte) (string, error) {
+	digest, secrets := payload.PackArchive(archive)
+	for _, secret := range secrets {
+		if err := client.IgnoreAlreadyExists(hub.Create(ctx, secret)); err != nil {
+			return "", err
+		}
+	}
+	return digest, nil
+}
 
 // PullCredentials reads the pull secret, if any, of a HelmChart in the given namespace.
 func PullCredentials(ctx context.Context, hub client.Reader, namespace string, spec appsapi.HelmChartSpec) (repository.Credentials, error) {
