@@ -104,29 +104,37 @@ func (s *scheduler) divideAfresh(c *claimant) {
 	if last := c.spec.LastPreemption; last != nil {
 		last.Failures, last.NotBefore = 0, nil
 	}
+	sameRules := c.Rules.onlyRebalances(c.stored.Rules)
 	present := make([][]int32, len(c.workloads))
 	for n, w := range c.workloads {
+		if sameRules {
+			s.shrink(w) // so that what stays put is within the total
+		}
 		present[n], w.shares, w.avoided = w.shares, make([]int32, len(w.shares)), nil
 	}
 	worse := false
 	for n, w := range c.workloads {
 		s.measure(w, w.Replicas)
 		for i, share := range present[n] {
-			w.room[i] = saturate(w.room[i], share)
+			if sameRules && (c.members[i].err != nil || c.Candidates[i].Closed != "") {
+				// Its room is unknown, not small. And what left a cluster that is cut off would run twice.
+				w.shares[i] = share
+			} else {
+				w.room[i] = saturate(w.room[i], share)
+			}
 		}
 		shares := w.division(w.shares, w.room).fill()
 		w.shares = slices.Clone(present[n])
 		w.setShares(shares)
 		worse = worse || sum(shares) < min(sum(present[n]), w.Replicas)
 	}
-	if !worse || !c.Rules.onlyRebalances(c.stored.Rules) {
+	if !worse || !sameRules {
 		c.spec.Clusters = nil
 		return
 	}
 	// Under the same rules, stopping replicas is no better balance.
 	for n, w := range c.workloads {
 		w.setShares(present[n])
-		s.shrink(w)
 	}
 }
 

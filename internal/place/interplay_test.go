@@ -173,3 +173,24 @@ func TestNoVictimGivesWayToAPodThatWaitsInTheMember(t *testing.T) {
 		f.expectEvicted(t, "low")
 	}
 }
+
+func TestARebalanceTakesNothingFromAClusterThatItCannotMeasure(t *testing.T) {
+	for name, shut := range map[string]func(*testFleet, *Demand){
+		"closed":     func(_ *testFleet, app *Demand) { app.Candidates[0].Closed = "is not ready" },
+		"unanswered": func(f *testFleet, _ *Demand) { f.clusters["a"].err = fit.ErrWarming },
+	} {
+		for replicas, want := range map[int32]counts{9: {"a": 3, "b": 2, "c": 4}, 3: {"a": 1, "b": 1, "c": 1}} {
+			t.Run(fmt.Sprint(name, replicas), func(t *testing.T) {
+				f := newFleet(map[string][]int64{"a": {12}, "b": {12}, "c": {12}})
+				app := f.want("app", 0, 9, 1)
+				f.settle()
+				f.clusters["c"].addNode(13)
+				shut(f, app)
+				app.Rules.Digest += "rebalance"
+				app.Workloads[0].Replicas = replicas
+				f.settle()
+				f.expect(t, "app", want)
+			})
+		}
+	}
+}
