@@ -11,7 +11,6 @@ import (
 
 	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/fit"
-	"github.com/atoll-fleet/atoll/internal/pods"
 )
 
 // explained bounds the clusters that are asked why they have no room, which costs them a look at every node.
@@ -129,20 +128,9 @@ func (r *Rules) describeBounds() string {
 	return strings.Join(bounds, " and ")
 }
 
-// describeNeed sums the unplaced replicas' requests, as rendered for the first cluster.
+// describeNeed sums the unplaced replicas' requests.
 func (w *placing) describeNeed() string {
-	var requests corev1.ResourceList
-	if i := slices.IndexFunc(w.Shapes, func(shape *fit.Shape) bool { return shape != nil }); i >= 0 {
-		spec := w.Shapes[i].Template.Spec.DeepCopy()
-		for _, container := range slices.Concat(pointers(spec.Containers), pointers(spec.InitContainers)) {
-			implied := maps.Clone(container.Resources.Limits) // a limit alone is also the request
-			if implied != nil {
-				maps.Copy(implied, container.Resources.Requests)
-				container.Resources.Requests = implied
-			}
-		}
-		requests = pods.Requests(&corev1.Pod{Spec: *spec})
-	}
+	requests := w.requests()
 	var amounts []string
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		if amount := requests[name].DeepCopy(); !amount.IsZero() {
@@ -154,14 +142,6 @@ func (w *placing) describeNeed() string {
 		return "short of room"
 	}
 	return "short of " + strings.Join(amounts, " and ")
-}
-
-func pointers[T any](values []T) []*T {
-	all := make([]*T, len(values))
-	for i := range values {
-		all[i] = &values[i]
-	}
-	return all
 }
 
 func (w *placing) describeNominations() string {

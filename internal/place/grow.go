@@ -100,20 +100,20 @@ func (s *scheduler) shrink(w *placing) {
 }
 
 // divideAfresh forgets the present shares. What runs in a cluster counts as room there, so only growth needs free room.
-func (s *scheduler) divideAfresh(c *claimant) {
+func (s *scheduler) divideAfresh(c *claimant, workloads []*placing) {
 	if last := c.spec.LastPreemption; last != nil {
 		last.Failures, last.NotBefore = 0, nil
 	}
 	sameRules := c.Rules.onlyRebalances(c.stored.Rules)
-	present := make([][]int32, len(c.workloads))
-	for n, w := range c.workloads {
+	present := make([][]int32, len(workloads))
+	for n, w := range workloads {
 		if sameRules {
 			s.shrink(w) // so that what stays put is within the total
 		}
 		present[n], w.shares, w.avoided = w.shares, make([]int32, len(w.shares)), nil
 	}
 	worse := false
-	for n, w := range c.workloads {
+	for n, w := range workloads {
 		s.measure(w, w.Replicas)
 		for i, share := range present[n] {
 			if sameRules && (c.members[i].err != nil || c.Candidates[i].Closed != "") {
@@ -133,7 +133,7 @@ func (s *scheduler) divideAfresh(c *claimant) {
 		return
 	}
 	// Under the same rules, stopping replicas is no better balance.
-	for n, w := range c.workloads {
+	for n, w := range workloads {
 		w.setShares(present[n])
 	}
 }

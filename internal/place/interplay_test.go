@@ -194,3 +194,15 @@ func TestARebalanceTakesNothingFromAClusterThatItCannotMeasure(t *testing.T) {
 		}
 	}
 }
+
+func TestSmallReplicasDoNotCrowdOutALargeOneOfTheSameSubscription(t *testing.T) {
+	f := newFleet(map[string][]int64{"a": {4, 4, 4}, "b": {4, 4, 4}})
+	f.want("app", 0, 20, 1)
+	f.beside("app", 1, 3)
+	f.round()
+	for _, w := range f.placement("app").Workloads {
+		if w.Unplaced > 0 {
+			t.Errorf("%s has %d unplaced: %s", w.Name, w.Unplaced, w.Shortfall)
+		}
+	}
+}

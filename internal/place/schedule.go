@@ -115,14 +115,15 @@ func (s *scheduler) decide(c *claimant) {
 		s.endNominations(c, s.expired)
 		return
 	}
+	workloads := c.largestFirst()
 	if c.afresh {
-		s.divideAfresh(c)
+		s.divideAfresh(c, workloads)
 	}
-	for _, w := range c.workloads {
+	for _, w := range workloads {
 		s.grow(w)
 	}
 	s.reviewNominations(c)
-	for _, w := range c.workloads {
+	for _, w := range workloads {
 		s.explain(w, s.preempt(w))
 	}
 	s.reviewLosses(c)
