@@ -28,11 +28,11 @@ func UnsupportedInSubscription(spec *appsapi.SubscriptionSpec) []Unsupported {
 	}
 	add(spec.SchedulerName != "" && spec.SchedulerName != appsapi.DefaultSchedulerName, true,
 		fmt.Sprintf("spec.schedulerName: there is no scheduler %q, so nothing is delivered; remove the field", spec.SchedulerName))
-	for _, field := range idleFields(spec) {
-		add(true, false, field+"; remove it")
+	for _, message := range idleFields(spec) {
+		add(true, false, message)
 	}
 	add(!spec.SchedulingBySubGroup && slices.ContainsFunc(spec.Subscribers, func(s appsapi.Subscriber) bool { return s.SubGroupStrategy != nil }), false,
-		"a subscriber's subGroupStrategy has no effect without spec.schedulingBySubGroup; remove it")
+		"a subscriber's subGroupStrategy has no effect without spec.schedulingBySubGroup; set that to true, or remove it")
 	for i, feed := range spec.Feeds {
 		add(IsChartFeed(feed), false, fmt.Sprintf("spec.feeds[%d] (%s) is not delivered: %s", i, DescribeFeed(feed), UnsupportedChart))
 	}
