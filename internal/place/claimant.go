@@ -29,7 +29,9 @@ type placing struct {
 	shares []int32
 	notes  map[int]*note
 	// room is what the members last answered. It is nil if they were not asked in this round.
-	room      []int32
+	room []int32
+	// exhausted is set if some cluster had no more room than it was given.
+	exhausted bool
 	avoided   []appsapi.AvoidedCluster
 	shortfall string
 }

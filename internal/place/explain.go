@@ -16,6 +16,9 @@ import (
 // explained bounds the clusters that are asked why they have no room, which costs them a look at every node.
 const explained = 4
 
+// NoneEligible is the shortfall of a workload that has no candidates.
+const NoneEligible = "no cluster is eligible"
+
 // explain sets a workload's shortfall. Preemption is what preempt returned.
 func (s *scheduler) explain(w *placing, preemption string) {
 	if w.room == nil {
@@ -32,27 +35,41 @@ func (s *scheduler) explain(w *placing, preemption string) {
 	if w.unplaced() == 0 {
 		return
 	}
-	parts := []string{w.describeNeed()}
-	if len(w.nominated()) == 0 {
-		parts = append(parts, s.obstacles(w)...)
+	var parts []string
+	switch bounds := c.Rules.describeBounds(); {
+	case len(c.Candidates) == 0:
+		parts = []string{NoneEligible}
+	case len(w.nominated()) > 0:
+		parts = []string{w.describeNeed(), preemption}
+	case bounds != "" && !w.exhausted: // neither more nodes nor a higher priority would help
+		parts = []string{fmt.Sprintf("every eligible cluster (%d) has room, but it must keep to %s", len(c.Candidates), bounds)}
+	default:
+		parts = slices.Concat([]string{w.describeNeed()}, s.obstacles(w), []string{preemption})
 	}
-	w.shortfall = condition.Clip(strings.Join(append(parts, preemption), "; "))
+	w.shortfall = condition.Clip(strings.Join(parts, "; "))
 }
 
 func (s *scheduler) obstacles(w *placing) (obstacles []string) {
 	c := w.owner
-	if len(c.Candidates) == 0 {
-		return []string{"no cluster is eligible"}
-	}
 	if bounds := c.Rules.describeBounds(); bounds != "" {
 		obstacles = append(obstacles, "it must keep to "+bounds)
 	}
-	more := 0
+	var reasons []string
+	clusters, named, more := map[string][]string{}, 0, 0
 	for i := range c.Candidates {
-		if why := s.whyNoRoom(w, i); why != "" && len(obstacles) < explained {
-			obstacles = append(obstacles, c.Candidates[i].Name+" "+why)
+		if why := s.whyNoRoom(w, i); why != "" && named < explained {
+			if clusters[why] == nil {
+				reasons = append(reasons, why)
+			}
+			clusters[why], named = append(clusters[why], c.Candidates[i].Name), named+1
 		} else if why != "" {
 			more++
+		}
+	}
+	for _, why := range reasons {
+		obstacles = append(obstacles, clusters[why][0]+" "+why)
+		if others := clusters[why][1:]; len(others) > 0 {
+			obstacles = append(obstacles, "likewise "+strings.Join(others, ", "))
 		}
 	}
 	if more > 0 {

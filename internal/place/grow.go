@@ -60,6 +60,9 @@ func (s *scheduler) grow(w *placing) {
 		}
 		shares = d.fill()
 	}
+	for i, room := range w.room {
+		w.exhausted = w.exhausted || shares[i]-w.shares[i] >= room
+	}
 	for n := range w.owner.spec.Nominations {
 		nomination := &w.owner.spec.Nominations[n]
 		if own, i := w.owner.find(nomination.Workload, nomination.Cluster); own == w {

@@ -196,7 +196,9 @@ func (in *Input) divideByWeight(plan *Plan, candidates []place.Candidate) {
 			d.goals[candidates[i].Name][n] = share
 		}
 		status := appsapi.WorkloadStatus{ObjectRef: w.Ref, Replicas: w.Replicas, Unplaced: unplaced}
-		if unplaced > 0 {
+		if unplaced > 0 && len(candidates) == 0 {
+			status.Shortfall = place.NoneEligible
+		} else if unplaced > 0 {
 			status.Shortfall = "no eligible cluster that has a weight may take more; give one a weight, or uncordon one"
 		}
 		d.Workloads = append(d.Workloads, status)

@@ -38,6 +38,9 @@ func (in *Input) divideByRoom(plan *Plan, candidates []place.Candidate, mayDivid
 		if i, listed := slices.BinarySearchFunc(placement.NotChosen, name, func(c appsapi.PassedCluster, name string) int { return cmp.Compare(c.Name, name) }); listed {
 			return placement.NotChosen[i].Message
 		}
+		if !decided {
+			return "has not been considered yet"
+		}
 		return "was not chosen"
 	})
 }

@@ -312,6 +312,20 @@ func TestRoomIsAskedForThePodThatTheClusterWouldRun(t *testing.T) {
 	}
 }
 
+func TestStatusBlamesNoWeightAndNoChoiceThatPlayedNoPart(t *testing.T) {
+	w := dividedWorld(appsapi.StaticDividing, 2)
+	w.settle()
+	if got := w.sub.Status.Workloads; len(got) != 1 || got[0].Shortfall != "no cluster is eligible" {
+		t.Errorf("without clusters, the workloads are %+v", got)
+	}
+	w = dividedWorld(appsapi.DynamicDividing, 2, "a")
+	w.sub.Spec.PriorityClassName = "absent"
+	w.settle()
+	if got := w.sub.Status.NotChosen; len(got) != 1 || got[0].Message != "has not been considered yet" {
+		t.Errorf("while it is invalid, not chosen are %+v", got)
+	}
+}
+
 func TestPriorityComesFromTheSpecOrAClass(t *testing.T) {
 	w := dividedWorld(appsapi.DynamicDividing, 1, "a")
 	expect := func(priority int32, preempts bool) {
