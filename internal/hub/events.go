@@ -2,7 +2,9 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -115,6 +117,29 @@ func announcePlacement(recorder events.EventRecorder, sub *appsapi.Subscription,
 		known := func(c appsapi.ClusterStatus) bool { return c.Name == cluster.Name && c.State == cluster.State }
 		if cluster.State == appsapi.StateFailedOver && !slices.ContainsFunc(before.Clusters, known) {
 			recorder.Eventf(sub, nil, corev1.EventTypeWarning, appsapi.ReasonFailedOver, "Schedule", "%s", condition.Clip(cluster.Name+": "+cluster.Message))
+		}
+	}
+}
+
+// announceWithdrawals records why replicas left a cluster that would not schedule them. Once they run elsewhere, no status does.
+func announceWithdrawals(recorder events.EventRecorder, sub *appsapi.Subscription, before, after *appsapi.Placement) {
+	if before == nil {
+		return // it had no replicas to withdraw
+	}
+	for _, w := range after.Spec.Workloads {
+		var known []appsapi.AvoidedCluster
+		if i := slices.IndexFunc(before.Spec.Workloads, func(was appsapi.PlacedWorkload) bool { return was.ObjectRef == w.ObjectRef }); i >= 0 {
+			known = before.Spec.Workloads[i].Avoided
+		}
+		for _, avoided := range w.Avoided {
+			if slices.ContainsFunc(known, func(was appsapi.AvoidedCluster) bool {
+				return was.Cluster == avoided.Cluster && was.Times == avoided.Times
+			}) {
+				continue
+			}
+			message := fmt.Sprintf("replicas of %s stayed unschedulable in %s, so they leave its share, and it gets no more until %s: %s",
+				w.ObjectRef, avoided.Cluster, avoided.Until.UTC().Format(time.RFC3339), avoided.Message)
+			recorder.Eventf(sub, nil, corev1.EventTypeWarning, appsapi.ReasonUnschedulable, "Schedule", "%s", condition.Clip(message))
 		}
 	}
 }

@@ -178,6 +178,7 @@ func (s *scheduler) write(ctx context.Context, decisions []place.Decision, store
 				s.events.Eventf(subscriptions[decision.Ref], nil, corev1.EventTypeWarning, appsapi.ReasonScheduling, "Schedule", "%s", condition.Clip(err.Error()))
 			}
 			if err == nil {
+				announceWithdrawals(s.events, subscriptions[decision.Ref], stored[decision.Ref], placement)
 				mu.Lock()
 				defer mu.Unlock()
 				written = append(written, placement)

@@ -148,6 +148,7 @@ func TestReplicasThatStayUnschedulableMove(t *testing.T) {
 	s.runs("web", counts{0, 4, 0})
 	s.peaked("web", counts{2, 4, 0})
 	s.isSettled("web")
+	s.awaitEvent("web", appsapi.ReasonUnschedulable, "stayed unschedulable in "+s.one.Name, "absent")
 }
 
 func TestMembersThatNoDynamicSubscriptionSelectsAreNotRead(t *testing.T) {

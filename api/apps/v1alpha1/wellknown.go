@@ -107,6 +107,7 @@ const (
 	ReasonDuplicate        = "Duplicate"
 	ReasonScheduling       = "Scheduling"
 	ReasonUnplaced         = "Unplaced"
+	ReasonUnschedulable    = "Unschedulable"
 	ReasonPreempting       = "Preempting"
 	ReasonPreempted        = "Preempted"
 	ReasonBackOff          = "BackOff"
