@@ -67,7 +67,7 @@ func TestProblems(t *testing.T) {
   - clusterAffinity: {matchLabels: {a: 'b c'}}
   - clusterAffinity: {matchExpressions: [{key: a, operator: in}]}
   - clusterAffinity: {matchLabels: {env: }}
-`), at(":5: …spec.feeds[0].name is empty", ":6: …must match ^/", ":7: …spec.clusterTolerations[0]", ":9: …clusterAffinity is required; write {}",
+`), at(":5: …spec.feeds[0].name is empty", ":6: …write a JSON pointer", ":7: …spec.clusterTolerations[0]", ":9: …clusterAffinity is required; write {}",
 			":10: …matchLabels.a is invalid", `:11: …did you mean "In"?`, ":12: …matchLabels.env has no value")},
 		"feeds left empty": {own("Subscription", "spec:\n  subscribers: []\n  feeds:\n"), at(":6: …spec.feeds is required")},
 		"cluster": {cluster("name: a, labels: {zone: 'a b'}", "spec:\n  taints: [{key: k, effect: Never}]"), at(

@@ -180,6 +180,10 @@ const durationForm = "hours, minutes and seconds in that order, such as 90s, 1h3
 
 // patternForms say in words what a pattern admits, by the field's path without its indices.
 var patternForms = map[string]string{
+	"spec.repo":                         "a URL that starts with https://, http:// or oci://, or local:// for a chart that is given with -f",
+	"spec.clusterId":                    "a UUID",
+	"spec.ignoreFields":                 "a JSON pointer, such as /spec/replicas",
+	"spec.failover.after":               durationForm,
 	"spec.rollout.progressDeadline":     durationForm,
 	"spec.rollout.maxUnreachable":       "a number without quotes, or a percentage from 0% to 100%",
 	"spec.rollout.stages.name":          "letters and digits, with -, _ or . between them",

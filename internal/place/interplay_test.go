@@ -173,3 +173,36 @@ func TestNoVictimGivesWayToAPodThatWaitsInTheMember(t *testing.T) {
 		f.expectEvicted(t, "low")
 	}
 }
+
+func TestARebalanceTakesNothingFromAClusterThatItCannotMeasure(t *testing.T) {
+	for name, shut := range map[string]func(*testFleet, *Demand){
+		"closed":     func(_ *testFleet, app *Demand) { app.Candidates[0].Closed = "is not ready" },
+		"unanswered": func(f *testFleet, _ *Demand) { f.clusters["a"].err = fit.ErrWarming },
+	} {
+		for replicas, want := range map[int32]counts{9: {"a": 3, "b": 2, "c": 4}, 3: {"a": 1, "b": 1, "c": 1}} {
+			t.Run(fmt.Sprint(name, replicas), func(t *testing.T) {
+				f := newFleet(map[string][]int64{"a": {12}, "b": {12}, "c": {12}})
+				app := f.want("app", 0, 9, 1)
+				f.settle()
+				f.clusters["c"].addNode(13)
+				shut(f, app)
+				app.Rules.Digest += "rebalance"
+				app.Workloads[0].Replicas = replicas
+				f.settle()
+				f.expect(t, "app", want)
+			})
+		}
+	}
+}
+
+func TestSmallReplicasDoNotCrowdOutALargeOneOfTheSameSubscription(t *testing.T) {
+	f := newFleet(map[string][]int64{"a": {4, 4, 4}, "b": {4, 4, 4}})
+	f.want("app", 0, 20, 1)
+	f.beside("app", 1, 3)
+	f.round()
+	for _, w := range f.placement("app").Workloads {
+		if w.Unplaced > 0 {
+			t.Errorf("%s has %d unplaced: %s", w.Name, w.Unplaced, w.Shortfall)
+		}
+	}
+}

@@ -297,7 +297,8 @@ func TestALocalChartGoesThroughStagesAndBack(t *testing.T) {
 	var planned struct {
 		Pods []struct{ Namespace, Name string }
 	}
-	must(t, json.Unmarshal([]byte(a.atoll("plan", "-f", first, "--cluster", a.one.Name, "--rollout", "always", "-o", "json").Stdout), &planned))
+	const node = "{apiVersion: v1, kind: Node, metadata: {name: one}, status: {allocatable: {cpu: 1, memory: 1Gi, pods: 10}}}"
+	must(t, json.Unmarshal([]byte(a.command(node, "plan", "-f", first, "--snapshot", "-", "-o", "json").Run(t).Stdout), &planned))
 	if len(planned.Pods) != 1 || planned.Pods[0].Namespace != a.ns {
 		t.Errorf("plan sees the pods %v", planned.Pods)
 	}

@@ -109,6 +109,7 @@ const (
 	ReasonFetchFailed      = "FetchFailed"
 	ReasonScheduling       = "Scheduling"
 	ReasonUnplaced         = "Unplaced"
+	ReasonUnschedulable    = "Unschedulable"
 	ReasonPreempting       = "Preempting"
 	ReasonPreempted        = "Preempted"
 	ReasonBackOff          = "BackOff"
