@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/load"
@@ -40,7 +41,7 @@ func (a *app) startRewriting(ctx context.Context, args []string, flags *queryFla
 		switch resource.Kind {
 		case appsapi.KindManifest:
 			return nil, usagef("name the template by its own kind and name, which 'atoll get manifests' shows")
-		case appsapi.KindRevision, appsapi.KindDescription, appsapi.KindPlacement:
+		case appsapi.KindRevision, appsapi.KindDescription, appsapi.KindPlacement, clustersapi.KindClusterRegistrationRequest, clustersapi.KindFitQuery:
 			return nil, usagef("only the hub writes %ss; change the templates or overrides instead", resource.Kind)
 		}
 	}

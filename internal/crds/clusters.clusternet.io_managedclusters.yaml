@@ -134,11 +134,13 @@ spec:
             description: ManagedClusterStatus is what was last learned of a member.
             properties:
               apiserverURL:
-                description: APIServerURL is where the hub reaches the member.
+                description: APIServerURL is where the hub reaches a member in Push
+                  mode.
                 type: string
               capacity:
-                description: Capacity is set while the hub watches the member's nodes
-                  and pods, which it does for Dynamic Subscriptions.
+                description: Capacity is reported by the member's agent. In Push mode
+                  it is set while the hub watches the member's nodes and pods, which
+                  it does for Dynamic Subscriptions.
                 properties:
                   allocatable:
                     additionalProperties:

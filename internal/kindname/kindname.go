@@ -23,7 +23,10 @@ type Resource struct {
 }
 
 // Plural is the kind's name in URLs.
-func (r Resource) Plural() string { return strings.ToLower(r.Kind) + "s" }
+func (r Resource) Plural() string {
+	plural, _ := meta.UnsafeGuessKindToResource(r.GroupVersionKind)
+	return plural.Resource
+}
 
 // Atoll lists Atoll's kinds.
 var Atoll = []Resource{
@@ -36,6 +39,8 @@ var Atoll = []Resource{
 	{appsapi.GroupVersion.WithKind(appsapi.KindRevision), true},
 	{appsapi.GroupVersion.WithKind(appsapi.KindDescription), true},
 	{appsapi.GroupVersion.WithKind(appsapi.KindPlacement), true},
+	{clustersapi.GroupVersion.WithKind(clustersapi.KindClusterRegistrationRequest), false},
+	{clustersapi.GroupVersion.WithKind(clustersapi.KindFitQuery), true},
 }
 
 // IsAtollGroup tells whether an API group is one of Atoll's two.

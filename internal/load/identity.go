@@ -80,7 +80,8 @@ var (
 		"Base":                       "Atoll has no Bases, which Clusternet derives from Subscriptions; remove it, and give the Subscription",
 		"FeedInventory":              "Atoll has no FeedInventories, which Clusternet derives from Subscriptions; remove it, and give the Subscription",
 		"HelmRelease":                "Atoll has no HelmReleases, which Clusternet derives from HelmCharts; remove it, and give the HelmChart",
-		"ClusterRegistrationRequest": "Atoll has no ClusterRegistrationRequests; remove it, and add the cluster with 'atoll join'",
+		"ClusterRegistrationRequest": "agents write ClusterRegistrationRequests themselves; remove it, and add the cluster with 'atoll join' or 'atoll token create'",
+		"FitQuery":                   "the hub writes FitQueries itself; remove it, and give the Subscription and its templates",
 	}
 	versionSyntax = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
 	kindSyntax    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)

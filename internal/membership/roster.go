@@ -78,7 +78,7 @@ func checkNamespace(name string) error {
 	if len(validation.IsDNS1123Label(name)) > 0 {
 		return fmt.Errorf("namespace %.80q must be at most 63 lower-case letters, digits and '-', starting and ending with a letter or digit; choose another with --cluster-namespace", name)
 	}
-	reserved := []string{metav1.NamespaceDefault, AccountNamespace, appsapi.TemplateNamespace, clustersapi.NamespacePrefix + "system"}
+	reserved := []string{metav1.NamespaceDefault, AccountNamespace, appsapi.TemplateNamespace, clustersapi.AgentsNamespace, clustersapi.NamespacePrefix + "system"}
 	if slices.Contains(reserved, name) || strings.HasPrefix(name, "kube-") {
 		return fmt.Errorf("namespace %s is reserved, and a cluster needs one of its own; choose another with --cluster-namespace", name)
 	}

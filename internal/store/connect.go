@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,7 +32,10 @@ func Connect(config *rest.Config) (client.WithWatch, error) {
 		return nil, err
 	}
 	known := meta.NewDefaultRESTMapper(nil)
-	known.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+	for _, kind := range []string{"Secret", "ConfigMap", "ServiceAccount"} {
+		known.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	}
+	known.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 	known.Add(namespaceKind, meta.RESTScopeRoot)
 	known.Add(crdKind, meta.RESTScopeRoot)
 	for _, resource := range kindname.Atoll {

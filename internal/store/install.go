@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/crds"
 )
@@ -27,7 +28,11 @@ var (
 // Installation returns what a cluster needs to be a hub.
 func Installation() ([]*unstructured.Unstructured, error) {
 	definitions, err := crds.All()
-	return append(definitions, change.HubNamespace(appsapi.TemplateNamespace)), err
+	if err != nil {
+		return nil, err
+	}
+	access, err := accessObjects()
+	return slices.Concat(definitions, []*unstructured.Unstructured{change.HubNamespace(appsapi.TemplateNamespace), change.HubNamespace(clustersapi.AgentsNamespace)}, access), err
 }
 
 // Install applies an installation, and waits until its kinds can be used.
@@ -47,7 +52,7 @@ func Install(ctx context.Context, hub client.Client, objects []*unstructured.Uns
 		}
 	}
 	outcomes := make([]change.Outcome, len(objects))
-	err = forEach(objects, func(i int, object *unstructured.Unstructured) error {
+	install := func(i int, object *unstructured.Unstructured) error {
 		ref := change.RefOf(object)
 		after, err := serverApply(ctx, hub, object)
 		if err != nil {
@@ -56,15 +61,44 @@ func Install(ctx context.Context, hub client.Client, objects []*unstructured.Uns
 		outcomes[i] = change.Outcome{Ref: ref, Verb: change.Configured}
 		if before[i] == nil {
 			outcomes[i].Verb = change.Created
-		} else if before[i].GetGeneration() == after.GetGeneration() {
+		} else if unchanged(before[i], after) {
 			outcomes[i].Verb = change.Unchanged
 		}
 		if object.GroupVersionKind() != crdKind {
 			return nil
 		}
 		return awaitEstablished(ctx, hub, object)
-	})
+	}
+	for stage := 0; stage < installStages && err == nil; stage++ {
+		err = forEach(objects, func(i int, object *unstructured.Unstructured) error {
+			if installStage(object) != stage {
+				return nil
+			}
+			return install(i, object)
+		})
+	}
 	return slices.DeleteFunc(outcomes, func(o change.Outcome) bool { return o.Verb == "" }), err
+}
+
+const installStages = 3
+
+// installStage puts namespaces before their content, and workloads after all that they need.
+func installStage(object *unstructured.Unstructured) int {
+	switch {
+	case object.GetKind() == "Deployment":
+		return 2
+	case object.GetNamespace() != "":
+		return 1
+	}
+	return 0
+}
+
+// unchanged goes by the generation where a kind has one, since a status may change at any time.
+func unchanged(before, after *unstructured.Unstructured) bool {
+	if after.GetGeneration() == 0 {
+		return before.GetResourceVersion() == after.GetResourceVersion()
+	}
+	return before.GetGeneration() == after.GetGeneration()
 }
 
 // isAtolls tells Atoll's definitions from Clusternet's, which have the same names, however they were installed.

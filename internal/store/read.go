@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
@@ -52,7 +53,7 @@ func Read(ctx context.Context, hub client.Reader) (*change.Hub, error) {
 	objects := make([][]*unstructured.Unstructured, len(kindname.Atoll))
 	err := forEach(kindname.Atoll, func(i int, resource kindname.Resource) (err error) {
 		switch resource.Kind {
-		case appsapi.KindRevision, appsapi.KindDescription, appsapi.KindPlacement:
+		case appsapi.KindRevision, appsapi.KindDescription, appsapi.KindPlacement, clustersapi.KindClusterRegistrationRequest, clustersapi.KindFitQuery:
 		case appsapi.KindManifest:
 			manifests, err = listManifests(ctx, hub)
 		default:

@@ -106,10 +106,10 @@ type ManagedClusterStatus struct {
 	// Platform is the operating system and architecture of the member's API server.
 	// +optional
 	Platform string `json:"platform,omitempty"`
-	// APIServerURL is where the hub reaches the member.
+	// APIServerURL is where the hub reaches a member in Push mode.
 	// +optional
 	APIServerURL string `json:"apiserverURL,omitempty"`
-	// Capacity is set while the hub watches the member's nodes and pods, which it does for Dynamic Subscriptions.
+	// Capacity is reported by the member's agent. In Push mode it is set while the hub watches the member's nodes and pods, which it does for Dynamic Subscriptions.
 	// +optional
 	Capacity *Capacity `json:"capacity,omitempty"`
 }

@@ -1,4 +1,4 @@
-// Package v1beta1 holds the kind that describes a member cluster.
+// Package v1beta1 holds the kinds that describe a member cluster, and those by which its agent speaks to the hub.
 //
 // +kubebuilder:object:generate=true
 // +groupName=clusters.clusternet.io
@@ -13,12 +13,16 @@ import (
 // GroupVersion is Clusternet's, so that its YAML applies unchanged.
 var GroupVersion = schema.GroupVersion{Group: "clusters.clusternet.io", Version: "v1beta1"}
 
-// KindManagedCluster is the kind of a member.
-const KindManagedCluster = "ManagedCluster"
+// The kinds of this group.
+const (
+	KindManagedCluster             = "ManagedCluster"
+	KindClusterRegistrationRequest = "ClusterRegistrationRequest"
+	KindFitQuery                   = "FitQuery"
+)
 
 // AddToScheme registers the kinds of this group.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &ManagedCluster{}, &ManagedClusterList{})
+	scheme.AddKnownTypes(GroupVersion, &ManagedCluster{}, &ManagedClusterList{}, &ClusterRegistrationRequest{}, &ClusterRegistrationRequestList{}, &FitQuery{}, &FitQueryList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
