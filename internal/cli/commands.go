@@ -14,6 +14,7 @@ var commands = []func(*app) *cobra.Command{
 
 	// Templates and Atoll's kinds.
 	newInstallCommand,
+	newUninstallCommand,
 	newApplyCommand,
 	newSubscribeCommand,
 	newGetCommand,
@@ -38,6 +39,7 @@ var commands = []func(*app) *cobra.Command{
 	newUpCommand,
 	newBackupCommand,
 	newRestoreCommand,
+	newImportCommand,
 
 	// Members.
 	newJoinCommand,

@@ -4,6 +4,7 @@ package crds
 import (
 	"embed"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -33,4 +34,10 @@ func All() ([]*unstructured.Unstructured, error) {
 		all = append(all, crd)
 	}
 	return all, nil
+}
+
+// IsAtolls tells Atoll's definitions from Clusternet's, which have the same names, however they were installed.
+func IsAtolls(crd *unstructured.Unstructured) bool {
+	categories, _, _ := unstructured.NestedStringSlice(crd.Object, "spec", "names", "categories")
+	return slices.Contains(categories, "atoll")
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/atoll-fleet/atoll/internal/scheme"
 )
 
+// This is here so that 'go generate ./...' comes to it after the CRDs, which the charts include.
+//go:generate go run ../../deploy/generate ../../deploy/charts
+
 const (
 	// Namespace holds the hub's pods and the agent's. In a member it holds the inventories too.
 	Namespace = plan.SystemNamespace

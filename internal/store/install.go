@@ -46,9 +46,10 @@ func Install(ctx context.Context, hub client.Client, objects []*unstructured.Uns
 		return nil, err
 	}
 	for _, live := range before {
-		if live != nil && live.GroupVersionKind() == crdKind && !isAtolls(live) {
+		if live != nil && live.GroupVersionKind() == crdKind && !crds.IsAtolls(live) {
 			return nil, fmt.Errorf("the CustomResourceDefinition %s is not Atoll's, so Clusternet seems to be installed here; "+
-				"nothing was changed, as the two cannot share a hub: choose another cluster", live.GetName())
+				"nothing was changed, as the two cannot share a hub. To move over, run 'atoll import clusternet --output-dir DIR' here, "+
+				"install Atoll in another cluster, and apply the files there; docs/clusternet.md has the steps", live.GetName())
 		}
 	}
 	outcomes := make([]change.Outcome, len(objects))
@@ -99,12 +100,6 @@ func unchanged(before, after *unstructured.Unstructured) bool {
 		return before.GetResourceVersion() == after.GetResourceVersion()
 	}
 	return before.GetGeneration() == after.GetGeneration()
-}
-
-// isAtolls tells Atoll's definitions from Clusternet's, which have the same names, however they were installed.
-func isAtolls(crd *unstructured.Unstructured) bool {
-	categories, _, _ := unstructured.NestedStringSlice(crd.Object, "spec", "names", "categories")
-	return slices.Contains(categories, "atoll")
 }
 
 func awaitEstablished(ctx context.Context, hub client.Client, crd *unstructured.Unstructured) error {

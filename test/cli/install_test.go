@@ -43,7 +43,6 @@ func TestInstall(t *testing.T) {
 	for _, line := range []string{"get sub", "get sub web -o yaml", "get deploy", "apply -f -", "delete sub web", "scale deploy web --replicas 1", "clusters"} {
 		s.run(configMap("a", "1"), line).exits(1).says("not an Atoll hub", "atoll install --crds-only")
 	}
-	s.run("", "install").exits(1).says("outside the cluster", "--crds-only")
 	s.writesNothing(func() {
 		s.ok("", "install --crds-only --dry-run").prints("name: subscriptions.apps.clusternet.io", "name: clusternet-reserved")
 	})
@@ -55,7 +54,10 @@ func TestInstall(t *testing.T) {
 		s.must(s.hub.Create(t.Context(), s.objects(string(text))[0]))
 		defer s.uninstall()
 		s.writesNothing(func() {
-			s.run("", "install --crds-only").exits(1).says("Clusternet", "subscriptions.apps.clusternet.io")
+			for _, line := range []string{"install --crds-only", "install"} {
+				s.run("", line).exits(1).says("Clusternet", "subscriptions.apps.clusternet.io", "atoll import clusternet")
+			}
+			s.run("", "uninstall").exits(1).says("Clusternet", "nothing was changed")
 		})
 	})
 

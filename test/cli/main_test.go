@@ -38,7 +38,13 @@ type scene struct {
 
 func bareScene(t *testing.T) *scene {
 	t.Helper()
-	server := kube.Server(t, "hub")
+	return sceneOn(t, "hub")
+}
+
+// sceneOn is for a test that would disturb the shared hub.
+func sceneOn(t *testing.T, name string) *scene {
+	t.Helper()
+	server := kube.Server(t, name)
 	hub, err := store.Connect(server.Config)
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,17 @@
+{{- /* Generated from internal/manifests by 'go generate ./internal/manifests'. Do not edit. */ -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/name: atoll
+    apps.clusternet.io/installed-as: agent
+  name: atoll:member
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: atoll:member
+subjects:
+- kind: ServiceAccount
+  name: atoll-agent
+  namespace: atoll-system

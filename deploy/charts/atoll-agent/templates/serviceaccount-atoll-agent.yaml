@@ -1,0 +1,10 @@
+{{- /* Generated from internal/manifests by 'go generate ./internal/manifests'. Do not edit. */ -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/name: atoll
+    apps.clusternet.io/installed-as: agent
+  name: atoll-agent
+  namespace: atoll-system

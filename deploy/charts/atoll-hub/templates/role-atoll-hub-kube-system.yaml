@@ -1,0 +1,21 @@
+{{- /* Generated from internal/manifests by 'go generate ./internal/manifests'. Do not edit. */ -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: hub
+    app.kubernetes.io/name: atoll
+    apps.clusternet.io/installed-as: hub
+  name: atoll:hub
+  namespace: kube-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - extension-apiserver-authentication
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - list
+  - watch
