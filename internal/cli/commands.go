@@ -45,6 +45,7 @@ var commands = []func(*app) *cobra.Command{
 	newJoinCommand,
 	newLeaveCommand,
 	newClustersCommand,
+	newKubeconfigCommand,
 	newCordonCommand,
 	newUncordonCommand,
 	newDrainCommand,

@@ -2,18 +2,23 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/gateway"
 	"github.com/atoll-fleet/atoll/internal/hub"
 	"github.com/atoll-fleet/atoll/internal/place"
 )
@@ -21,6 +26,8 @@ import (
 func newHubCommand(a *app) *cobra.Command {
 	var (
 		options     hub.Options
+		gatewayAddr string
+		gate        gateway.Options
 		leaderElect bool
 		verbosity   int
 	)
@@ -30,6 +37,7 @@ func newHubCommand(a *app) *cobra.Command {
 		Long: `Run the hub's controllers against the current kubeconfig, until interrupted.
 
 Several may run at once: one leads, and another takes over when it stops.
+Each serves the gateway, through which users reach the members.
 The hub listens only where a flag says so.`,
 		Example: "  atoll install --crds-only\n  atoll hub",
 		GroupID: groupRun,
@@ -37,6 +45,12 @@ The hub listens only where a flag says so.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkScheduling(options.Scheduling); err != nil {
 				return err
+			}
+			if gatewayAddr == "" && gate.URL+gate.PeerAddr != "" {
+				return usagef("--gateway-url and --gateway-peer-addr say how the gateway is reached, and it runs only with --gateway-addr")
+			}
+			if err := gateway.CheckFlags(gatewayAddr, gate.URL, gate.PeerAddr); err != nil {
+				return usageError{err}
 			}
 			config, err := a.restConfig()
 			if err != nil {
@@ -48,15 +62,48 @@ The hub listens only where a flag says so.`,
 				return usagef("--leader-election-namespace is empty; name one, or pass --leader-elect=false")
 			}
 			options.Log = newServerLog(a.errOut, verbosity)
-			return hub.Run(cmd.Context(), config, options)
+			if gatewayAddr == "" {
+				return hub.Run(cmd.Context(), config, options)
+			}
+			gate.Identity, gate.Log = options.Identity, options.Log
+			return runWithGateway(cmd.Context(), config, options, gatewayAddr, gate)
 		},
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding a Lease; turn this off only if no other hub can be running")
 	flags.StringVar(&options.LeaderElectionNamespace, "leader-election-namespace", appsapi.TemplateNamespace, "the namespace of that Lease")
+	flags.StringVar(&options.Identity, "identity", "", "this replica's name in Leases, which no other running replica may have (default: one made up)")
+	flags.StringVar(&gatewayAddr, "gateway-addr", "", "serve the gateway to the members at this HOST:PORT")
+	addGatewayFlags(flags, &gate.URL, &gate.PeerAddr)
 	addSchedulingFlags(flags, &options.Scheduling)
 	addServerFlags(flags, &options.HealthAddr, &options.MetricsAddr, &verbosity)
 	return cmd
+}
+
+// runWithGateway serves the gateway whether or not this replica leads, and stops both when either stops.
+func runWithGateway(ctx context.Context, config *rest.Config, options hub.Options, addr string, gate gateway.Options) error {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return fmt.Errorf("%w; if another program holds the port, stop it, or else give --gateway-addr another address", err)
+	}
+	parts, running := errgroup.WithContext(ctx)
+	parts.Go(func() error {
+		started, err := gateway.Start(running, config, listener, gate)
+		if err != nil {
+			return err
+		}
+		parts.Go(started.Wait)
+		return hub.Run(running, config, options)
+	})
+	if err := parts.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func addGatewayFlags(flags *pflag.FlagSet, url, peerAddr *string) {
+	flags.StringVar(url, "gateway-url", "", "where users and agents reach the gateway, as https://HOST:PORT (default: where it listens)")
+	flags.StringVar(peerAddr, "gateway-peer-addr", "", "the HOST:PORT at which other replicas reach this one's gateway (default: where it listens, if that names a host)")
 }
 
 func addSchedulingFlags(flags *pflag.FlagSet, options *hub.Scheduling) {

@@ -66,6 +66,8 @@ one; each simulated member has a context of its own name.`,
 	addDataDirFlag(cmd, &options.DataDir, "the folder for the hub's data and kubeconfig; it is made if need be")
 	flags.StringVar(&options.Listen, "listen", "", "serve at this HOST:PORT (default: loopback, on a port that is chosen once and remembered)")
 	flags.StringSliceVar(&options.TLSNames, "tls-san", nil, "a further host name or address by which clients reach the hub; repeatable")
+	flags.StringVar(&options.GatewayAddr, "gateway-addr", "", "serve the gateway to the members at this HOST:PORT (default: the hub's host, on its port plus one if that is free; remembered)")
+	addGatewayFlags(flags, &options.GatewayURL, &options.GatewayPeerAddr)
 	flags.IntVar(&options.Sandbox, "sandbox", 0, "also run this many simulated members, in which no container runs")
 	flags.StringVar(&options.AuditDir, "audit-dir", "", "log every write request to hub.log, and to a file for each simulated member, in this folder")
 	flags.BoolVar(&options.RevokeAdmin, "revoke-admin", false, "end the credentials in all earlier copies of DIR/kubeconfig")
@@ -147,6 +149,7 @@ func (w *mutingWriter) Write(text []byte) (int, error) {
 
 func (a *app) printReady(hub *up.Hub, options up.Options) {
 	fmt.Fprintf(a.out, "The hub is ready at %s.\n", hub.URL())
+	fmt.Fprintf(a.out, "Its gateway to the members is at %s.\n", hub.GatewayURL())
 	next := "atoll join NAME --member-kubeconfig FILE"
 	if members := hub.Members(); len(members) > 0 {
 		fmt.Fprintf(a.out, "Simulated members, in which no container runs: %s.\n", strings.Join(members, ", "))

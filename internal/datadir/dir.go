@@ -153,6 +153,19 @@ func (d *Dir) SetPort(port int) error {
 	return d.save(r)
 }
 
+// GatewayPort is the one that the hub's gateway last listened on, or 0.
+func (d *Dir) GatewayPort() int { return d.record.GatewayPort }
+
+// SetGatewayPort is like SetPort.
+func (d *Dir) SetGatewayPort(port int) error {
+	if port == d.record.GatewayPort {
+		return nil
+	}
+	r := d.record
+	r.GatewayPort = port
+	return d.save(r)
+}
+
 // Close releases the lock. Close the store first.
 func (d *Dir) Close() {
 	// The system releases the lock in any case, and the next holder replaces the socket.

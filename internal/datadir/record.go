@@ -21,6 +21,8 @@ type record struct {
 	// ID names the hub's data, here and in etcd, so that an emptied or swapped etcd is noticed.
 	ID   string `json:"id,omitempty"`
 	Port int    `json:"port,omitempty"`
+	// GatewayPort is not in backups: it mostly follows from Port.
+	GatewayPort int `json:"gatewayPort,omitempty"`
 	// Etcd is set if the data is not in this directory.
 	Etcd *External `json:"etcd,omitempty"`
 	// Unfinished names the command that is still making the directory. Nothing was served from it yet.

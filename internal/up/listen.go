@@ -40,19 +40,26 @@ func (a address) listen() (net.Listener, error) {
 	return listener, nil
 }
 
-// checkFree finds a taken port before anything has started.
-func checkFree(addresses []address) error {
+// reserve finds a taken port before anything has started. It holds the ports until release, so that nothing else is given one.
+func reserve(addresses []address) (release func(), err error) {
+	var held []net.Listener
+	release = func() {
+		for _, listener := range held {
+			_ = listener.Close() // never used
+		}
+	}
 	for _, a := range addresses {
 		if a.value == "" {
 			continue
 		}
 		listener, err := a.listen()
 		if err != nil {
-			return err
+			release()
+			return nil, err
 		}
-		defer listener.Close() //nolint:errcheck // never used; held so that two flags cannot name one port
+		held = append(held, listener)
 	}
-	return nil
+	return release, nil
 }
 
 // reachedAt returns the hub's URL on this machine, and the hosts that its certificate must name.

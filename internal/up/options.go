@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-fleet/atoll/internal/datadir"
+	"github.com/atoll-fleet/atoll/internal/gateway"
 	"github.com/atoll-fleet/atoll/internal/hub"
 	"github.com/atoll-fleet/atoll/internal/sandbox"
 )
@@ -22,6 +23,8 @@ type Options struct {
 	Listen string
 	// TLSNames are the hosts, besides loopback and that of Listen, by which clients reach the hub.
 	TLSNames []string
+	// GatewayAddr defaults to Listen's host, on the port of the last run. The other two are as in gateway.Options.
+	GatewayAddr, GatewayURL, GatewayPeerAddr string
 	// Sandbox is the number of simulated members.
 	Sandbox int
 	// Etcd, if set, is used in place of an embedded one.
@@ -54,6 +57,9 @@ func (o Options) Validate() error {
 		if err != nil && flag.value != "" {
 			return fmt.Errorf("%s takes HOST:PORT, such as 127.0.0.1:6443, not %q", flag.name, flag.value)
 		}
+	}
+	if err := gateway.CheckFlags(o.GatewayAddr, o.GatewayURL, o.GatewayPeerAddr); err != nil {
+		return err
 	}
 	if !o.Controllers && o.HealthAddr+o.MetricsAddr != "" {
 		return errors.New("--health-addr and --metrics-addr are the controllers', which are turned off; the API server has a /readyz of its own")

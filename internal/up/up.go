@@ -34,6 +34,9 @@ type Hub struct {
 	loopback  *rest.Config
 	sandbox   *sandbox.Sandbox
 
+	gateway    net.Listener
+	gatewayURL string
+
 	// The controllers stop first, so that they can give up their Lease, and see no member go.
 	controllers, members, server *layer
 
@@ -83,7 +86,12 @@ func (h *Hub) open(ctx context.Context) (err error) {
 	if h.listener, err = listen(h.options.Listen, h.dir.Port()); err != nil {
 		return err
 	}
-	if err := checkFree(h.options.controllerAddresses()); err != nil {
+	release, err := reserve(h.options.controllerAddresses())
+	if err != nil {
+		return err
+	}
+	h.gateway, err = listenForGateway(h.options.GatewayAddr, h.listener.Addr().(*net.TCPAddr), h.dir.GatewayPort())
+	if release(); err != nil {
 		return err
 	}
 	if h.store, err = h.dir.Store(ctx, h.options.Etcd, etcd.Options{Quota: h.options.Quota, Log: h.options.Log}); err != nil {
@@ -93,6 +101,13 @@ func (h *Hub) open(ctx context.Context) (err error) {
 		if err := os.MkdirAll(h.options.AuditDir, 0o700); err != nil {
 			return fmt.Errorf("make --audit-dir: %w", err)
 		}
+	}
+	port := h.gateway.Addr().(*net.TCPAddr).Port
+	if last := h.dir.GatewayPort(); last != 0 && last != port {
+		h.options.Log.Info("the gateway has moved, so run 'atoll kubeconfig' again for each member that you use", "from", last, "to", port)
+	}
+	if err := h.dir.SetGatewayPort(port); err != nil {
+		return err
 	}
 	return h.dir.SetPort(h.listener.Addr().(*net.TCPAddr).Port)
 }
@@ -110,6 +125,9 @@ func (h *Hub) start(ctx context.Context) error {
 		return err
 	}
 	if err := h.sandbox.Join(ctx, h.loopback); err != nil {
+		return err
+	}
+	if err := h.controllers.await(ctx, h.startGateway); err != nil {
 		return err
 	}
 	h.controllers.run(func(ctx context.Context) error { return lifecycle.Run(ctx, h.loopback) })
@@ -172,8 +190,10 @@ func (h *Hub) stop() {
 		h.server.stop(broken.Done())
 		h.store.Close()
 	}
-	if h.listener != nil {
-		_ = h.listener.Close() // the server has closed it, if it got that far
+	for _, listener := range []net.Listener{h.listener, h.gateway} {
+		if listener != nil {
+			_ = listener.Close() // its server has closed it, if it got that far
+		}
 	}
 	h.dir.Close()
 }

@@ -29,7 +29,7 @@ func (a *Authority) Access(env *apiserver.Env) (apiserver.Access, error) {
 	tokens := token.New(func() *ecdsa.PrivateKey { return a.state.Load().Token }, env.Client, a.options.Clock)
 	return apiserver.Access{
 		Certificate:   func() (*tls.Certificate, error) { return a.state.Load().serving, nil },
-		Authenticator: group.NewAuthenticatedGroupAdder(union.New(authenticator.RequestFunc(a.byCertificate), bearertoken.New(tokens))),
+		Authenticator: group.NewAuthenticatedGroupAdder(union.New(authenticator.RequestFunc(a.ByCertificate), bearertoken.New(tokens))),
 		Audiences:     authenticator.Audiences{token.Audience},
 		Authorizer:    authorizer.AuthorizerFunc(policy.Authorize),
 		Admission:     policy.EscalationCheck(),
@@ -43,7 +43,8 @@ func (a *Authority) Access(env *apiserver.Env) (apiserver.Access, error) {
 	}, nil
 }
 
-func (a *Authority) byCertificate(request *http.Request) (*authenticator.Response, bool, error) {
+// ByCertificate names the user of a request's client certificate.
+func (a *Authority) ByCertificate(request *http.Request) (*authenticator.Response, bool, error) {
 	if request.TLS == nil || len(request.TLS.PeerCertificates) == 0 {
 		return nil, false, nil
 	}
