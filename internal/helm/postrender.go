@@ -61,7 +61,7 @@ func (r *postRenderer) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
 
 // check compares the objects with those in the member.
 func (r *postRenderer) check(objects []*fleet.Template) error {
-	again := false
+	rendered, secrets := map[string]map[string]any{}, map[string]map[string]any{}
 	for _, object := range objects {
 		if isHook(object) && !fleet.IsSecret(object.Ref) {
 			continue
@@ -70,11 +70,11 @@ func (r *postRenderer) check(objects []*fleet.Template) error {
 		if err != nil && (running == nil || !isHook(object)) { // a hook is nobody's
 			return err
 		}
-		if fleet.IsSecret(object.Ref) && r.dice.Keep(object.Object, running) {
-			again = true
+		if fleet.IsSecret(object.Ref) {
+			rendered[object.Ref.String()], secrets[object.Ref.String()] = object.Object, running
 		}
 	}
-	if again {
+	if r.dice.Keep(rendered, secrets) {
 		return errRenderAgain
 	}
 	return nil
