@@ -46,3 +46,57 @@ func TestChartsThatCannotBeInstalled(t *testing.T) {
 		}
 	}
 }
+
+func TestAChartGetsTheCapabilitiesThatItInsistsOn(t *testing.T) {
+	const template = `{{ if and .Values.monitor (not (.Capabilities.APIVersions.Has "monitoring.example.com/v1")) }}{{ fail "no monitoring" }}{{ end }}
+{{- if .Values.id }}{{ $_ := (lookup "v1" "Namespace" "" "kube-system").metadata.uid }}{{ end }}
+{{- if .Values.fault }}{{ fail .Values.fault }}{{ end }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Capabilities.KubeVersion.Minor }}-{{ .Capabilities.APIVersions.Has "routes.example.com/v1" }}"}}`
+	for _, c := range []struct {
+		kubeVersion string
+		values      map[string]any
+		want        string
+	}{
+		{"<1.12.0-0", nil, "11-false"},
+		{">=1.90.3", nil, "90-false"},
+		{"1.90.x", map[string]any{"monitor": true}, "90-false"},
+		{"1.90.x", map[string]any{"monitor": true, "fault": "its own fault"}, "its own fault"},
+		{"1.90.x", map[string]any{"monitor": true, "id": true}, "90-false"},
+		{">=2", nil, "requires kubeVersion"},
+	} {
+		expansion, err := expand(t, map[string]string{
+			"Chart.yaml": fmt.Sprintf("{apiVersion: v2, name: shop, version: 1.0.0, kubeVersion: %q}", c.kubeVersion), "templates/a.yaml": template,
+		}, c.values)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = expansion.Objects[0].Ref.Name
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%s with %v gives %s, want %s", c.kubeVersion, c.values, got, c.want)
+		}
+	}
+}
+
+func TestWhichOfAChartsObjectsCount(t *testing.T) {
+	const document = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {%s}, data: {is: %s}}\n"
+	var text string
+	for _, fields := range [][2]string{
+		{"name: twice", "first"}, {"name: twice", "last"},
+		{"name: twice, annotations: {helm.sh/hook: pre-install}", "hook"},
+		{"name: both, annotations: {helm.sh/hook: 'post-install,test'}", "run"},
+		{"name: test, annotations: {helm.sh/hook: test}", "test"},
+	} {
+		text += fmt.Sprintf(document, fields[0], fields[1])
+	}
+	expansion, err := expand(t, map[string]string{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}", "templates/a.yaml": text}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []any
+	for _, object := range expansion.Objects {
+		got = append(got, object.Object["data"].(map[string]any)["is"])
+	}
+	if want := "[last hook run]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}

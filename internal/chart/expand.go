@@ -42,6 +42,8 @@ type Opener func(digest string) ([]byte, error)
 type Archive struct {
 	digest string
 	bytes  []byte
+	// apis are those that its templates ask about.
+	apis []string
 	// Defaults are the values of the chart and its subcharts.
 	Defaults map[string]any
 }
@@ -62,7 +64,7 @@ func Open(digest string, open Opener) (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	archive := &Archive{digest: digest, bytes: text}
+	archive := &Archive{digest: digest, bytes: text, apis: askedAPIs(loaded)}
 	enableAll(loaded)
 	if err := chartutil.ProcessDependencies(loaded, nil); err != nil { // puts each subchart under its alias
 		return nil, err
@@ -107,7 +109,7 @@ type Expansion struct {
 	again func() []*fleet.Template
 }
 
-// Expand renders the chart with Helm's default capabilities, for a first installation.
+// Expand renders the chart for a first installation, with Helm's default capabilities and any that it insists on.
 func (a *Archive) Expand(release, namespace string, values map[string]any) (*Expansion, error) {
 	encoded, err := json.Marshal(values)
 	if err != nil {
@@ -129,6 +131,10 @@ func (a *Archive) Expand(release, namespace string, values map[string]any) (*Exp
 }
 
 func (a *Archive) expand(release, namespace string, values map[string]any) ([]*fleet.Template, error) {
+	return assumingLeast(a.apis, func(assumed member) ([]*fleet.Template, error) { return a.render(release, namespace, values, assumed) })
+}
+
+func (a *Archive) render(release, namespace string, values map[string]any, assumed member) ([]*fleet.Template, error) {
 	loaded, err := Load(a.bytes)
 	if err != nil {
 		return nil, err
@@ -140,8 +146,11 @@ func (a *Archive) expand(release, namespace string, values map[string]any) ([]*f
 	if err := action.CheckDependencies(loaded, dependencies); err != nil {
 		return nil, fmt.Errorf("%w; run 'helm dependency build' before packaging it", err)
 	}
-	install := action.NewInstall(action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler)))
+	config := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
+	config.CustomTemplateFuncs = map[string]any{"lookup": assumed.lookup}
+	install := action.NewInstall(config)
 	install.DryRunStrategy, install.ReleaseName, install.Namespace, install.Replace = action.DryRunClient, release, namespace, true
+	install.APIVersions, install.KubeVersion = assumed.apis, kubeVersionFor(loaded.Metadata.KubeVersion)
 	helmValues, err := Values(values)
 	if err != nil {
 		return nil, err
@@ -153,7 +162,7 @@ func (a *Archive) expand(release, namespace string, values map[string]any) ([]*f
 	rendered := result.(*helmrelease.Release)
 	manifest := rendered.Manifest
 	for _, hook := range rendered.Hooks {
-		if !slices.Contains(hook.Events, helmrelease.HookTest) {
+		if slices.ContainsFunc(hook.Events, func(event helmrelease.HookEvent) bool { return event != helmrelease.HookTest }) {
 			manifest += "\n---\n# Source: " + hook.Path + "\n" + hook.Manifest
 		}
 	}
@@ -209,6 +218,9 @@ func appendObject(objects []*fleet.Template, object map[string]any, source, name
 		return objects, nil
 	}
 	t, err := fleet.NewTemplate(object, source)
+	if err != nil && IsTest(object) { // it may have a generateName, and is never created
+		t, err = &fleet.Template{Object: object, Source: source}, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -216,6 +228,10 @@ func appendObject(objects []*fleet.Template, object map[string]any, source, name
 		t.Ref.Namespace = ""
 	} else {
 		t.Ref.Namespace = cmp.Or(t.Ref.Namespace, namespace)
+	}
+	// Helm applies an object that is there twice in turn, so the last stands. Hooks of one name may be for different events.
+	if !IsHook(object) {
+		objects = slices.DeleteFunc(objects, func(earlier *fleet.Template) bool { return earlier.Ref == t.Ref && !IsHook(earlier.Object) })
 	}
 	return append(objects, t), nil
 }

@@ -3,7 +3,9 @@ package chart
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -17,7 +19,9 @@ func Load(archive []byte) (*helmchart.Chart, error) {
 		return nil, fmt.Errorf("the archive is over the limit of %d MiB", payload.MaxArchive>>20)
 	}
 	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
-	if err != nil {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("the archive is cut short (%w); download or package it again", err)
+	} else if err != nil {
 		return nil, err
 	}
 	if loaded.Metadata.Type == "library" {

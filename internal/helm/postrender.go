@@ -4,10 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
-	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
@@ -33,16 +30,7 @@ type postRenderer struct {
 	refusal error
 }
 
-func hookOf(t *fleet.Template) string {
-	hook, _, _ := unstructured.NestedString(t.Object, "metadata", "annotations", releasev1.HookAnnotation)
-	return hook
-}
-
-func isHook(t *fleet.Template) bool { return hookOf(t) != "" }
-
-func isTest(t *fleet.Template) bool {
-	return slices.ContainsFunc(strings.Split(hookOf(t), ","), func(event string) bool { return strings.HasPrefix(strings.TrimSpace(event), "test") })
-}
+func isHook(t *fleet.Template) bool { return chart.IsHook(t.Object) }
 
 func (r *postRenderer) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
 	objects, err := chart.Objects(rendered.String(), r.release.Spec.TargetNamespace)
@@ -63,7 +51,7 @@ func (r *postRenderer) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
 func (r *postRenderer) check(objects []*fleet.Template) error {
 	rendered, secrets := map[string]map[string]any{}, map[string]map[string]any{}
 	for _, object := range objects {
-		if isHook(object) && !fleet.IsSecret(object.Ref) {
+		if isHook(object) && !fleet.IsSecret(object.Ref) || chart.IsTest(object.Object) {
 			continue
 		}
 		running, err := r.delegate.Running(r.ctx, object)
@@ -85,7 +73,7 @@ func patch(release *fleet.Release, objects []*fleet.Template) (*bytes.Buffer, er
 	var out bytes.Buffer
 	for _, object := range objects {
 		content := object.Object
-		if !isTest(object) {
+		if !chart.IsTest(content) {
 			file, _, _ := unstructured.NestedString(content, "metadata", "annotations", annotationFile)
 			unstructured.RemoveNestedField(content, "metadata", "annotations", annotationFile)
 			if annotations, _, _ := unstructured.NestedMap(content, "metadata", "annotations"); len(annotations) == 0 {
