@@ -24,6 +24,8 @@ type client struct {
 	ctx         context.Context
 	operation   *Operation
 	deletionErr error
+	// ran holds the hooks that this operation has created.
+	ran kube.ResourceList
 }
 
 func areHooks(objects kube.ResourceList) bool {
@@ -76,9 +78,7 @@ func (c *client) Create(objects kube.ResourceList, options ...kube.ClientCreateO
 	if !areHooks(objects) {
 		return c.Update(nil, objects)
 	}
-	c.operation.prepared()
-	c.operation.Delegate.Progress("runs its hook " + objects[0].Mapping.GroupVersionKind.Kind + " " + objects[0].Name)
-	return c.Client.Create(objects, options...)
+	return c.createHooks(objects, options...)
 }
 
 // Update can go by the manifest, since Helm records each revision before it acts on it.
@@ -88,7 +88,7 @@ func (c *client) Update(_, _ kube.ResourceList, _ ...kube.ClientUpdateOption) (*
 
 func (c *client) Delete(objects kube.ResourceList, policy metav1.DeletionPropagation) (*kube.Result, []error) {
 	if areHooks(objects) {
-		return c.Client.Delete(objects, policy)
+		return c.deleteHooks(objects, policy)
 	}
 	if c.deletionErr = c.deliver("deletes its objects", ""); c.deletionErr != nil {
 		return nil, []error{c.deletionErr}
