@@ -17,7 +17,9 @@ type localChart struct {
 	path, name string
 	// named is set if it was given itself, and not only found in a folder.
 	named, used bool
-	read        *chart.Local
+	// broken is set once it has been reported that it cannot be read.
+	broken bool
+	read   *chart.Local
 }
 
 func (l *loader) noteChart(path string, named bool) {
@@ -37,15 +39,16 @@ func (l *loader) noteChart(path string, named bool) {
 }
 
 func (l *loader) readChart(c *localChart) bool {
-	if c.read == nil {
+	if c.read == nil && !c.broken {
 		read, err := chart.ReadLocal(c.path)
 		if err != nil {
 			l.fail(c.path, "this is no chart that Helm can install: %v", withoutPath(err))
+			c.broken = true
 			return false
 		}
 		c.name, c.read = read.Name, &read
 	}
-	return true
+	return !c.broken
 }
 
 // bindCharts gives each HelmChart whose repo is local:// its archive, and makes a HelmChart for a chart that was given without one.
@@ -53,6 +56,9 @@ func (l *loader) bindCharts() {
 	remote := map[string]*Object{}
 	for _, object := range l.objects {
 		if hc, is := object.Typed.(*appsapi.HelmChart); is {
+			for _, fault := range fleet.ChartFaults(hc) {
+				l.fail(object.Source, "%s: %s", object.Ref, fault)
+			}
 			l.warnOfPullSecret(object, hc)
 			if hex, isLocal := strings.CutPrefix(hc.Spec.Repository, appsapi.LocalRepository); !isLocal {
 				remote[hc.Spec.Chart] = object
@@ -65,7 +71,7 @@ func (l *loader) bindCharts() {
 	}
 	for _, c := range l.charts {
 		switch other := remote[c.name]; {
-		case c.used || c.read == nil && (c.named || c.name == ""):
+		case c.used || c.broken || c.read == nil && c.name == "":
 		case other != nil:
 			l.warn(c.path, "the chart is passed over, since %s takes it from a repository; to use this copy, write 'repo: local://' there, or preview with --chart-dir", other.Ref)
 		case !c.named:
@@ -83,8 +89,13 @@ func (l *loader) bindByName(object *Object, hc *appsapi.HelmChart) {
 			c.used, found = true, append(found, c)
 		}
 	}
+	// A folder whose Chart.yaml cannot be read has no name, and may be the one that is meant.
+	unreadable := func(c *localChart) bool {
+		return (c.name == hc.Spec.Chart || c.name == "" && (c.named || chart.IsFolder(c.path))) && !l.readChart(c)
+	}
 	fitting := slices.DeleteFunc(slices.Clone(found), func(c *localChart) bool { return !fleet.Admits(hc.Spec.Version, c.read.Version) })
 	switch {
+	case len(found) == 0 && slices.ContainsFunc(l.charts, unreadable):
 	case len(found) == 0:
 		l.fail(object.Source, "%s: spec.repo is local://, but the input has no chart named %s; add its folder or archive with -f", object.Ref, hc.Spec.Chart)
 	case len(fitting) == 0:
@@ -123,7 +134,11 @@ func bind(object *Object, local *chart.Local) {
 }
 
 func (l *loader) implyHelmChart(c *localChart) {
-	if l.AsTemplate || len(validation.IsDNS1123Subdomain(c.name)) > 0 {
+	if len(validation.IsDNS1123Subdomain(c.name)) > 0 {
+		l.fail(c.path, "a release cannot be named %s, as the chart is; write a HelmChart with a name of lower-case letters, digits and hyphens, 'repo: local://' and 'chart: %[1]s'", c.name)
+		return
+	}
+	if l.AsTemplate {
 		l.fail(c.path, "chart %s needs a HelmChart that is not stored as a template; write one with 'repo: local://' and 'chart: %[1]s'", c.name)
 		return
 	}

@@ -21,6 +21,8 @@ func TestChartsInTheInput(t *testing.T) {
 		"pull.yaml":      helmChart("repo: 'https://charts.invalid', chartPullSecret: {name: pull}") + "\n---\n{apiVersion: v1, kind: Secret, metadata: {name: pull}}",
 		"app/local.yaml": helmChart("repo: 'local://'"), "plain/map.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
 	}
+	files["login.yaml"], files["odd/Chart.yaml"] = helmChart("repo: 'https://me:secret@charts.invalid'"), "{name: My_Shop, version: 1.0.0}"
+	files["cut.tgz"] = files["old.tgz"][:200]
 	for name, text := range charts.ShopFiles(t, "1.0.0") {
 		files["app/shop/"+name], files["plain/shop/"+name] = text, text
 	}
@@ -42,6 +44,9 @@ func TestChartsInTheInput(t *testing.T) {
 		"pull.yaml":                    "Secret ns/pull is the pull secret of HelmChart ns/mine",
 		"app/shop/Chart.yaml":          "give its folder",
 		"junk.tgz":                     "junk.tgz: this is no chart",
+		"cut.tgz":                      "the archive is cut short",
+		"login.yaml":                   "spec.repo holds a user name or password",
+		"odd":                          "a release cannot be named My_Shop",
 		"large.tgz":                    "over the limit of 16 MiB",
 	} {
 		options := Options{Namespace: "ns"}
@@ -60,6 +65,24 @@ func TestChartsInTheInput(t *testing.T) {
 		}
 		if exact := strings.HasSuffix(want, ";"); exact && got != want || !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", paths, got, want)
+		}
+	}
+}
+
+func TestABrokenChartIsReportedOnce(t *testing.T) {
+	for _, file := range []string{"Chart.yaml", "values.yaml"} {
+		root := charts.Folder(t, map[string]string{
+			"mine.yaml":       "{apiVersion: apps.clusternet.io/v1alpha1, kind: HelmChart, metadata: {name: mine}, spec: {chart: shop, targetNamespace: x, repo: 'local://'}}",
+			"shop/Chart.yaml": "{name: shop, version: 1.0.0}",
+		})
+		if err := os.WriteFile(filepath.Join(root, "shop", file), []byte("["), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for _, paths := range [][]string{{root}, {filepath.Join(root, "mine.yaml"), filepath.Join(root, "shop")}} {
+			_, err := Load(Options{Namespace: "ns", Paths: paths})
+			if got := fmt.Sprint(err); !strings.Contains(got, "cannot load "+file) || strings.Contains(got, "\n") {
+				t.Errorf("a broken %s in %v gives %s", file, paths, got)
+			}
 		}
 	}
 }

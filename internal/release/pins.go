@@ -80,14 +80,17 @@ func ChartReady(hc *appsapi.HelmChart, pins []appsapi.ChartPin) metav1.Condition
 	if len(hc.Name) > maxReleaseName {
 		return notReady(appsapi.ReasonInvalid, "its name is the release's, which Helm limits to %d characters; shorten it", maxReleaseName)
 	}
+	if faults := fleet.ChartFaults(hc); len(faults) > 0 {
+		return notReady(appsapi.ReasonInvalid, "%s", faults[0])
+	}
 	if len(pins) == 0 || pins[0].ChartSource != hc.Spec.Source() {
-		return notReady(appsapi.ReasonInvalid, "spec.chart must name a chart, and spec.targetNamespace a namespace")
+		return notReady(appsapi.ReasonInvalid, "its spec cannot be rendered; 'atoll render' says why")
 	}
 	for _, pin := range pins {
-		if pin.Error != "" && pin.Digest != "" {
-			return notReady(appsapi.ReasonFetchFailed, "chart %s %s stays at %s: %s", pin.Chart, pin.Version, pin.Resolved, pin.Error)
+		if name := strings.TrimSpace(pin.Chart + " " + pin.Version); pin.Error != "" && pin.Digest != "" {
+			return notReady(appsapi.ReasonFetchFailed, "chart %s stays at %s: %s", name, pin.Resolved, pin.Error)
 		} else if pin.Error != "" {
-			return notReady(appsapi.ReasonFetchFailed, "chart %s %s cannot be fetched: %s", pin.Chart, pin.Version, pin.Error)
+			return notReady(appsapi.ReasonFetchFailed, "chart %s cannot be fetched: %s", name, pin.Error)
 		}
 	}
 	return condition.New(appsapi.ConditionReady, true, appsapi.ReasonReady, fmt.Sprintf("pinned to version %s, %s", pins[0].Resolved, pins[0].Digest))

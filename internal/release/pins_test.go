@@ -2,6 +2,7 @@ package release
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,5 +46,20 @@ func TestWhichSourcesAreFetched(t *testing.T) {
 		if !slices.Equal(got.Resolve, tc.want) || len(got.Pins) != 5 || got.Pins[4].Version != "0.9.0" || got.Pins[4].Scope != appsapi.PinUnused {
 			t.Errorf("%s: got %+v, want %v fetched and 0.9.0 kept", name, got, tc.want)
 		}
+	}
+}
+
+func TestAPasswordInTheAddressStaysOutOfTheStatus(t *testing.T) {
+	hc := &appsapi.HelmChart{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "shop"},
+		Spec:       appsapi.HelmChartSpec{Repository: "https://me:hunter2@charts.example.com", Chart: "shop", TargetNamespace: "live"},
+	}
+	chart, err := fleet.NewChart(hc, "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	pins := PlanPins(chart, &hc.Status, render.Requests(chart, nil, nil), nil, true).Pins
+	if said := ChartReady(hc, pins).Message; len(pins) > 0 || !strings.Contains(said, "spec.chartPullSecret") || strings.Contains(said, "hunter2") {
+		t.Errorf("the status has the pins %v, and says %q", pins, said)
 	}
 }

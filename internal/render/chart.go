@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/chart"
@@ -140,22 +139,13 @@ func renderSpec(t *fleet.Template, own []*Override, cluster fleet.Cluster) (*ren
 		return r, nil
 	}
 	hc := &appsapi.HelmChart{}
-	fail := func(field, text string) {
-		r.failures = append(r.failures, r.blame(r.authorOf(patch.Pointer{"spec", field}), "spec."+field+" "+text))
-	}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(r.content, hc); err != nil {
 		r.failures = append(r.failures, r.blame(nil, err.Error()))
 		return r, nil
 	}
 	fleet.DefaultChart(&hc.Spec)
-	if problems := validation.IsDNS1123Label(hc.Spec.TargetNamespace); len(problems) > 0 {
-		fail("targetNamespace", fmt.Sprintf("%q is no namespace: %s", hc.Spec.TargetNamespace, problems[0]))
-	}
-	if scheme, _, _ := strings.Cut(hc.Spec.Repository, "://"); !slices.Contains([]string{"http", "https", "oci", "local"}, scheme) {
-		fail("repo", "must start with https://, http:// or oci://")
-	}
-	if hc.Spec.Chart == "" {
-		fail("chart", "is empty; name the chart")
+	for _, fault := range fleet.ChartFaults(hc) {
+		r.failures = append(r.failures, r.blame(r.authorOf(patch.Pointer{"spec", fault.Field}), fault.String()))
 	}
 	// Credentials were given for one repository, so an override that names another must name its Secret too.
 	if repo, _ := (patch.Pointer{"spec", "repo"}).Get(t.Object); repo != hc.Spec.Repository {
