@@ -25,7 +25,7 @@ func (t *teller) causeOf(before, after *content.Change) string {
 	if !known {
 		if old, now := t.thaw(before.Revision), t.thaw(after.Revision); old != nil && now != nil {
 			words := t.newAccount()
-			words.addRenderings(sideOf(old, before.Sources), sideOf(now, after.Sources))
+			words.addRenderings(t.sideOf(old, before.Sources), t.sideOf(now, after.Sources))
 			details = words.String()
 		}
 		t.causes[key] = details
@@ -46,8 +46,14 @@ type side struct {
 	cluster   fleet.Cluster
 }
 
-func sideOf(revision *release.Frozen, sources content.Sources) side {
-	s := side{revision.Templates, slices.Clone(revision.Globalizations), sources.Cluster}
+func (t *teller) sideOf(revision *release.Frozen, sources content.Sources) side {
+	s := side{slices.Clone(revision.Templates), slices.Clone(revision.Globalizations), sources.Cluster}
+	for i, template := range s.templates {
+		if template.Chart != nil {
+			s.templates[i] = new(*template)
+			s.templates[i].Chart = &fleet.Chart{Pins: slices.Concat(sources.Pins, template.Chart.Pins), Open: release.ArchiveOpener(t.Unpack)}
+		}
+	}
 	for _, localization := range sources.Localizations {
 		s.overrides = append(s.overrides, render.Compile(localization))
 	}

@@ -212,7 +212,7 @@ func TestOneUpgradeForEachChangeAndNoneOtherwise(t *testing.T) {
 	a.atoll(waiting("sync", "app")...)
 	a.wantRevisions("shop", 4, 3, 3)
 	a.in(a.one, "Secret/shop").has("{.data.password}", password)
-	mustMention(t, a.atoll("history", "app").Stdout, "version 1.0.0 to 1.1.0")
+	mustMention(t, a.atoll("history", "app").Stdout, "version 1.0.0 to 1.1.0", "Localization "+a.ns+"-mode", "fancy")
 }
 
 func TestChartsWithTheRepositoryDown(t *testing.T) {
