@@ -62,7 +62,8 @@ func TestAFullDiskDestroysNothing(t *testing.T) {
 			wantFailure(t, disk.leave(0, up), dir, remedy)
 			wantFailure(t, disk.leave(1<<20, up), dir, remedy)
 
-			h := launch(t, dir, disk.leave(24<<20, up)).ready(t)
+			// etcd reserves two log segments of 16 MiB. With less room, its attempt at the second can fail another write.
+			h := launch(t, dir, disk.leave(40<<20, up)).ready(t)
 			writers := h.write(t, "filler", 200<<10)
 			if status := h.status(t); status != 1 || strings.Contains(h.Log(), "goroutine ") {
 				t.Errorf("the hub ended with status %d", status)
