@@ -45,6 +45,9 @@ func Main(m *testing.M) int {
 	return code
 }
 
+// Flags are further arguments for the API servers of these names. Set them before a server's first use.
+var Flags = map[string][]string{}
+
 // Server returns the API server of that name, which is started on first use.
 func Server(tb testing.TB, name string) *APIServer {
 	tb.Helper()
@@ -89,6 +92,7 @@ func lookUp(etcd, apiserver string, names []string) ([]*APIServer, error) {
 			if err != nil {
 				return nil, fmt.Errorf("prepare API server %s: %w", name, err)
 			}
+			server.args = append(server.args, Flags[name]...)
 			shared.servers[name] = server
 		}
 		servers = append(servers, shared.servers[name])
