@@ -170,6 +170,9 @@ func (f *installFlags) readBootstrap(a *app) error {
 	if f.bootstrap = bootstrap.Text; bootstrap.IsLoopback() {
 		a.warnf("the hub's address in %s is %s, which inside a pod is the pod itself; make the token with an address that this cluster can reach", f.bootstrapFile, bootstrap.Server)
 	}
+	if !bootstrap.PinsCA {
+		a.warnf("%s has no certificate-authority-data, so the agent can trust the hub only if a public authority vouches for it", f.bootstrapFile)
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net"
@@ -16,6 +17,8 @@ type Bootstrap struct {
 	// Text is UTF-8, whatever a shell made of it on the way to a file.
 	Text   []byte
 	Server *url.URL
+	// PinsCA is set when it says which authority vouches for the hub.
+	PinsCA bool
 }
 
 // ParseBootstrap refuses what would otherwise fail in the agent's log, or put an administrator's key into a member.
@@ -23,6 +26,9 @@ func ParseBootstrap(raw []byte) (Bootstrap, error) {
 	text, problem := load.DecodeText(raw)
 	if problem != nil {
 		return Bootstrap{}, errors.New(problem.Message)
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return Bootstrap{}, errors.New("it is empty")
 	}
 	config, err := clientcmd.Load(text)
 	if err != nil {
@@ -46,7 +52,7 @@ func ParseBootstrap(raw []byte) (Bootstrap, error) {
 	case len(config.AuthInfos) > 1:
 		return Bootstrap{}, errors.New("it has several users, whose credentials would all be stored in the member")
 	}
-	return Bootstrap{Text: text, Server: server}, nil
+	return Bootstrap{Text: text, Server: server, PinsCA: len(cluster.CertificateAuthorityData) > 0}, nil
 }
 
 // IsLoopback tells whether a pod would take the server's address for its own.

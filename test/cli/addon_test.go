@@ -253,7 +253,8 @@ func TestInstallRefusesWrongFlags(t *testing.T) {
 	}
 	good := bootstrapKubeconfig("abc")
 	for text, want := range map[string]string{
-		"":          "current-context",
+		"":          "it is empty",
+		"{}":        "current-context",
 		"abcdef.01": "not a kubeconfig",
 		strings.Replace(good, "https", "http", 1):                                 "https",
 		strings.Replace(good, "token: abc", "client-key-data: YQ==", 1):           "no other credential",
@@ -262,5 +263,5 @@ func TestInstallRefusesWrongFlags(t *testing.T) {
 	} {
 		s.run(text, "install --dry-run --agent --name east --bootstrap-kubeconfig -").exits(1).says(want, "atoll token create")
 	}
-	s.ok(strings.Replace(good, "hub.example", "127.0.0.1:6443", 1), "install --dry-run --agent --name east --bootstrap-kubeconfig -").says("the pod itself")
+	s.ok(strings.Replace(good, "hub.example", "127.0.0.1:6443", 1), "install --dry-run --agent --name east --bootstrap-kubeconfig -").says("the pod itself", "no certificate-authority-data")
 }
