@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/atoll-fleet/atoll/internal/gateway"
 	"github.com/atoll-fleet/atoll/internal/install"
 	"github.com/atoll-fleet/atoll/internal/manifests"
 	"github.com/atoll-fleet/atoll/internal/membership"
@@ -116,8 +116,8 @@ func (f *installFlags) checkValues() error {
 	if len(content.IsPathSegmentName(f.clusterRole)) > 0 {
 		return usagef("--cluster-role %q is not the name of a ClusterRole", f.clusterRole)
 	}
-	if u, err := url.Parse(f.gatewayURL); f.gatewayURL != "" && (err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "") {
-		return usagef("--gateway-url %q is not of the form https://HOST[:PORT]", f.gatewayURL)
+	if err := gateway.CheckFlags("", f.gatewayURL, ""); err != nil {
+		return usageError{err}
 	}
 	if f.set.Changed("name") {
 		if err := (membership.JoinRequest{Name: f.name}).Validate(); err != nil {

@@ -2,7 +2,6 @@ package manifests
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -11,6 +10,8 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/store"
+	"github.com/atoll-fleet/atoll/internal/tunnel"
 )
 
 const (
@@ -29,35 +30,36 @@ func hubRights() []runtime.Object {
 		[]runtime.Object{hub.account()},
 		hub.grantEverywhere(name,
 			// What people write, the hub only reads. Its one change to a Subscription is the finalizer.
-			allow(read, apps, "subscriptions manifests globalizations localizations helmcharts"),
-			allow("patch", apps, "subscriptions"),
-			allow(manage+" deletecollection", apps, "descriptions revisions placements"),
-			allow("update patch", apps, "subscriptions/status manifests/status globalizations/status localizations/status helmcharts/status descriptions/status"),
-			allow(manage, clusters, "managedclusters"),
-			allow("update patch", clusters, "managedclusters/status clusterregistrationrequests/status"),
-			allow(read+" delete", clusters, "clusterregistrationrequests"),
-			allow(manage+" deletecollection", clusters, "fitqueries"),
+			store.Rule(read, apps, "subscriptions manifests globalizations localizations helmcharts"),
+			store.Rule("patch", apps, "subscriptions"),
+			store.Rule(manage+" deletecollection", apps, "descriptions revisions placements"),
+			store.Rule("update patch", apps, "subscriptions/status manifests/status globalizations/status localizations/status helmcharts/status descriptions/status"),
+			store.Rule(manage, clusters, "managedclusters"),
+			store.Rule("update patch", clusters, "managedclusters/status clusterregistrationrequests/status"),
+			store.Rule(read+" delete", clusters, "clusterregistrationrequests"),
+			store.Rule(manage+" deletecollection", clusters, "fitqueries"),
 			// Payloads lie beside their Subscription, in any namespace, and RBAC cannot select by label.
-			allow(manage, core, "secrets"),
-			allow("create patch", "events.k8s.io", "events"),
-			allow("get", "apiextensions.k8s.io", "customresourcedefinitions"),
+			store.Rule(manage, core, "secrets"),
+			store.Rule("create patch", "events.k8s.io", "events"),
+			store.Rule("get", "apiextensions.k8s.io", "customresourcedefinitions"),
 
 			// A member that joins by token gets a namespace, an account and a Lease.
-			allow(read+" create update patch", core, "namespaces"),
-			allow(manage, core, "serviceaccounts"),
-			allow("create", core, "serviceaccounts/token", "atoll-agent"),
-			allow(manage, rbacv1.GroupName, "rolebindings"),
-			allow("bind", rbacv1.GroupName, "clusterroles", "atoll:agent"),
-			allow(manage, coordination, "leases"),
-			allow(manage, core, "configmaps"),
+			store.Rule(read+" create update patch", core, "namespaces"),
+			store.Rule(manage, core, "serviceaccounts"),
+			store.Rule("create", core, "serviceaccounts/token", clustersapi.AgentAccount),
+			store.Rule(manage, rbacv1.GroupName, "rolebindings"),
+			store.Rule("bind", rbacv1.GroupName, "clusterroles", clustersapi.RoleAgent),
+			store.Rule(manage, coordination, "leases"),
 
-			// The gateway asks who a caller is, and what they may reach.
-			allow("create", "authentication.k8s.io", "tokenreviews"),
-			allow("create", "authorization.k8s.io", "subjectaccessreviews"),
+			// The gateway publishes its address, and asks who a caller is and what they may reach.
+			// A name can bound creation here, since server-side apply puts it into the URL.
+			store.Rule(read+" create patch delete", core, "configmaps", tunnel.AddressName),
+			store.Rule("create", "authentication.k8s.io", "tokenreviews"),
+			store.Rule("create", "authorization.k8s.io", "subjectaccessreviews"),
 		),
 		// Leader election records its Events through the core group.
-		hub.grantIn(appsapi.TemplateNamespace, name, allow("create patch", core, "events")),
-		hub.grantIn(metav1.NamespaceSystem, name, allow(read, core, "configmaps", "extension-apiserver-authentication")),
+		hub.grantIn(appsapi.TemplateNamespace, name, store.Rule("create patch", core, "events")),
+		hub.grantIn(metav1.NamespaceSystem, name, store.Rule(read, core, "configmaps", "extension-apiserver-authentication")),
 	)
 }
 
@@ -68,15 +70,15 @@ func agentRights(deliveryRole string) []runtime.Object {
 	return slices.Concat(
 		[]runtime.Object{agent.account()},
 		agent.grantEverywhere(name,
-			allow(read, core, "namespaces nodes pods limitranges resourcequotas"),
-			allow(read, "policy", "poddisruptionbudgets"),
-			allow(read, "scheduling.k8s.io", "priorityclasses"),
-			allow("get", "apiextensions.k8s.io", "customresourcedefinitions"),
+			store.Rule(read, core, "namespaces nodes pods limitranges resourcequotas"),
+			store.Rule(read, "policy", "poddisruptionbudgets"),
+			store.Rule(read, "scheduling.k8s.io", "priorityclasses"),
+			store.Rule("get", "apiextensions.k8s.io", "customresourcedefinitions"),
 		),
 		agent.grantIn(Namespace, name,
-			allow(manage, core, "secrets"),
-			allow("get create update", coordination, "leases"),
-			allow("create patch", core, "events"),
+			store.Rule(manage, core, "secrets"),
+			store.Rule("get create update", coordination, "leases"),
+			store.Rule("create patch", core, "events"),
 		),
 		// A binding's role is immutable, so another role makes another binding, and the old one is pruned.
 		[]runtime.Object{agent.bindEverywhere(deliveryBindingPrefix+deliveryRole, deliveryRole)},
@@ -84,11 +86,6 @@ func agentRights(deliveryRole string) []runtime.Object {
 }
 
 const deliveryBindingPrefix = "atoll:deliver:"
-
-// allow takes verbs and resources as words.
-func allow(verbs, group, resources string, names ...string) rbacv1.PolicyRule {
-	return rbacv1.PolicyRule{Verbs: strings.Fields(verbs), APIGroups: []string{group}, Resources: strings.Fields(resources), ResourceNames: names}
-}
 
 func (c Component) account() *corev1.ServiceAccount {
 	return &corev1.ServiceAccount{ObjectMeta: c.meta(Namespace, c.Name())}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -88,6 +89,29 @@ func TestHubAsAnAddOn(t *testing.T) {
 		s.ok("", "install").omits("created", "configured", "deleted")
 		s.ok("", "install --crds-only").omits("created", "configured", "deleted")
 		s.wantRestricted(manifests.ComponentHub)
+	})
+
+	t.Run("the hub's rights end where its work does", func(t *testing.T) {
+		s := s.in(t)
+		type request = authorizationv1.ResourceAttributes
+		const apps, rbac = "apps.clusternet.io", rbacv1.GroupName
+		for asked, want := range map[*request]bool{
+			{Verb: "create", Group: apps, Resource: "descriptions"}:                        true,
+			{Verb: "create", Group: apps, Resource: "subscriptions"}:                       false,
+			{Verb: "update", Group: apps, Resource: "manifests"}:                           false,
+			{Verb: "create", Resource: "pods", Namespace: manifests.Namespace}:             false,
+			{Verb: "delete", Resource: "namespaces"}:                                       false,
+			{Verb: "patch", Resource: "configmaps", Namespace: "kube-system", Name: "dns"}: false,
+			{Verb: "bind", Group: rbac, Resource: "clusterroles", Name: "atoll:agent"}:     true,
+			{Verb: "bind", Group: rbac, Resource: "clusterroles", Name: "cluster-admin"}:   false,
+			{Verb: "create", Group: rbac, Resource: "clusterrolebindings"}:                 false,
+			{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Name: "a"}: false,
+		} {
+			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:atoll-system:atoll-hub", ResourceAttributes: asked}}
+			if s.must(s.hub.Create(t.Context(), review)); review.Status.Allowed != want {
+				t.Errorf("%+v is allowed: %t, want %t", *asked, review.Status.Allowed, want)
+			}
+		}
 	})
 
 	t.Run("upgrade", func(t *testing.T) {
@@ -241,7 +265,7 @@ func TestInstallRefusesWrongFlags(t *testing.T) {
 		"--agent --gateway-url https://a":        "for the hub",
 		"--image https://example.com/atoll":      "not an image's name",
 		"--image=":                               "not an image's name",
-		"--gateway-url hub.example":              "https://HOST",
+		"--gateway-url hub.example":              "--gateway-url",
 		"--memory-limit 512":                     "at least 256Mi",
 		"--extra-arg=--disable-premption":        "atoll hub --help",
 		"--extra-arg=--health-addr=:1":           "sets itself",

@@ -185,6 +185,8 @@ rules:
   - delete
 - apiGroups:
   - ""
+  resourceNames:
+  - atoll-gateway
   resources:
   - configmaps
   verbs:
@@ -192,7 +194,6 @@ rules:
   - list
   - watch
   - create
-  - update
   - patch
   - delete
 - apiGroups:
