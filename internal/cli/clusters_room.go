@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
-	"github.com/atoll-fleet/atoll/internal/membership"
 	"github.com/atoll-fleet/atoll/internal/observe"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
@@ -35,7 +34,7 @@ func (a *app) measureRoom(ctx context.Context, hub client.Reader, clusters []*cl
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
-			config, err := membership.Reach(ctx, hub, mc.Name)
+			config, err := a.reachMember(ctx, hub, mc.Name)
 			if mc.Status.Capacity = nil; err == nil {
 				mc.Status.Capacity, err = observe.Measure(ctx, config)
 			}

@@ -15,7 +15,6 @@ import (
 	"github.com/atoll-fleet/atoll/internal/drain"
 	"github.com/atoll-fleet/atoll/internal/fit"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/membership"
 	"github.com/atoll-fleet/atoll/internal/observe"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -84,7 +83,7 @@ func (a *app) readLedgers(ctx context.Context, hub client.Reader, names []string
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 			defer cancel()
-			config, err := membership.Reach(ctx, hub, name)
+			config, err := a.reachMember(ctx, hub, name)
 			if failures[i] = err; err == nil {
 				ledgers[i], failures[i] = observe.Read(ctx, config)
 			}

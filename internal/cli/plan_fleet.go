@@ -19,7 +19,6 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/fleetplan"
-	"github.com/atoll-fleet/atoll/internal/membership"
 	"github.com/atoll-fleet/atoll/internal/pods"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/snapshot"
@@ -49,7 +48,7 @@ func (a *app) planFleet(cmd *cobra.Command, o *planOptions) (err error) {
 	planner := fleetplan.New(input)
 	needed := planner.Clusters()
 	clusters := slices.DeleteFunc(slices.Clone(view.state.Clusters), func(c fleet.Cluster) bool { return !slices.Contains(needed, c.Name) })
-	snapshots, warnings := snapshotMembers(ctx, view.hub, clusters, o.timeout)
+	snapshots, warnings := a.snapshotMembers(ctx, view.hub, clusters, o.timeout)
 	report, err := planner.Plan(ctx, snapshots)
 	if err != nil {
 		return err
@@ -88,7 +87,7 @@ func readAllRecords(ctx context.Context, hub client.Reader, subs []*appsapi.Subs
 }
 
 // snapshotMembers leaves out, with a warning, the clusters that cannot be read in time.
-func snapshotMembers(ctx context.Context, hub client.Reader, clusters []fleet.Cluster, timeout time.Duration) (map[string][]runtime.Object, []string) {
+func (a *app) snapshotMembers(ctx context.Context, hub client.Reader, clusters []fleet.Cluster, timeout time.Duration) (map[string][]runtime.Object, []string) {
 	objects, remarks := make([][]runtime.Object, len(clusters)), make([][]string, len(clusters))
 	var group errgroup.Group
 	group.SetLimit(parallelMeasurements)
@@ -99,7 +98,7 @@ func snapshotMembers(ctx context.Context, hub client.Reader, clusters []fleet.Cl
 			defer cancel()
 			if cluster.NotReady != "" {
 				err = errors.New("it is not ready: " + cluster.NotReady)
-			} else if objects[i], err = snapshotMember(ctx, hub, cluster.Name, warn); err != nil && ctx.Err() != nil {
+			} else if objects[i], err = a.snapshotMember(ctx, hub, cluster.Name, warn); err != nil && ctx.Err() != nil {
 				err = fmt.Errorf("it was not read within %s; --timeout allows more", timeout)
 			}
 			if err != nil {
@@ -119,8 +118,8 @@ func snapshotMembers(ctx context.Context, hub client.Reader, clusters []fleet.Cl
 }
 
 // snapshotMember returns what 'atoll snapshot' would, and the ResourceQuotas, which the hub's scheduler heeds.
-func snapshotMember(ctx context.Context, hub client.Reader, name string, warn func(string)) (objects []runtime.Object, err error) {
-	config, err := membership.Reach(ctx, hub, name)
+func (a *app) snapshotMember(ctx context.Context, hub client.Reader, name string, warn func(string)) (objects []runtime.Object, err error) {
+	config, err := a.reachMember(ctx, hub, name)
 	if err != nil {
 		return nil, err
 	}

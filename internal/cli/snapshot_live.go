@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
-	"github.com/atoll-fleet/atoll/internal/membership"
 	"github.com/atoll-fleet/atoll/internal/snapshot"
 )
 
@@ -79,7 +78,7 @@ func (a *app) snapshotConfig(ctx context.Context, member string) (*rest.Config, 
 	if err != nil {
 		return nil, err
 	}
-	return membership.Reach(ctx, hub, member)
+	return a.reachMember(ctx, hub, member)
 }
 
 func listKind(ctx context.Context, server rest.Interface, kind *snapshot.Kind, reader *snapshot.Reader) error {

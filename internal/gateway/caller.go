@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -63,7 +62,7 @@ func (g *Gateway) serveCaller(w http.ResponseWriter, request *http.Request) {
 			header.Set("X-Forwarded-For", from)
 		},
 		Answered: func(response *http.Response) error {
-			if refused := adjust(response, request.URL.Path, v.cluster.Name); refused != nil {
+			if refused := adjust(response, request.URL, v.cluster.Name); refused != nil {
 				return refused
 			}
 			logged.Do(func() { log.Info("access", "status", response.StatusCode) })
@@ -126,18 +125,6 @@ func (g *Gateway) supervise(ctx context.Context, end func(), v visit, log logr.L
 		log.Info("access ended", "reason", refused.Error())
 		end()
 	}
-}
-
-// adjust fits a member's answer to a caller who sees it through the gateway.
-func adjust(response *http.Response, path, cluster string) refusal {
-	// Passed on, it would blame the caller's credential. A Service behind the member's proxy may ask for one of its own.
-	if response.StatusCode == http.StatusUnauthorized && !strings.Contains(strings.TrimPrefix(path, clustersPath+cluster)+"/", "/proxy/") {
-		return tunnel.Refusal(http.StatusBadGateway, "cluster %s does not accept Atoll's credential; see 'atoll clusters'", cluster)
-	}
-	if location := response.Header.Get("Location"); strings.HasPrefix(location, "/") && !strings.HasPrefix(location, "//") {
-		response.Header.Set("Location", clustersPath+cluster+location)
-	}
-	return nil
 }
 
 func unreachable(cluster string, err error) refusal {

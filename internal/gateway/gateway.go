@@ -37,7 +37,6 @@ type Gateway struct {
 	reviewer  *reviewer
 	tunnels   *tunnels
 	upstreams *upstreams
-	peers     *http.Transport
 
 	running sync.WaitGroup
 	err     error
@@ -81,7 +80,6 @@ func (g *Gateway) assemble(ctx context.Context, live client.Client) error {
 	g.reviewer = newReviewer(live, g.options)
 	g.tunnels = &tunnels{hub: live, view: g.view, options: g.options, open: map[string][]*opening{}}
 	g.upstreams = newUpstreams()
-	g.peers = newPeerTransport(g.keys)
 
 	p := &publisher{hub: live, view: g.view, keys: g.keys, options: g.options}
 	err := p.publish(ctx)
@@ -120,7 +118,7 @@ func (g *Gateway) serve(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("the gateway stopped: %w", err)
 	}
 	g.tunnels.awaitClosed()
-	g.peers.CloseIdleConnections()
+	g.keys.current.Load().peers.CloseIdleConnections()
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,8 @@ type keys struct {
 	roots *x509.CertPool
 	hosts []string
 	leaf  tls.Certificate
+	// peers goes with the keys, since a connection keeps the certificate that opened it.
+	peers *http.Transport
 }
 
 type keyring struct {
@@ -65,6 +68,7 @@ func (k *keyring) refresh(ctx context.Context, hosts []string, now time.Time) (*
 	if err != nil {
 		return nil, fmt.Errorf("the Secret %s/%s cannot be used: %w; delete it, and the hub makes a new CA", secret.Namespace, secret.Name, err)
 	}
+	issued.peers = newPeerTransport(issued)
 	k.current.Store(issued)
 	return issued, nil
 }

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
@@ -16,23 +15,20 @@ import (
 // headerCluster carries the UID of the cluster for which a caller was authorized, as two replicas' views may differ.
 const headerCluster = "Atoll-Cluster-Uid"
 
+const peerTimeout = 5 * time.Second
+
 // newPeerTransport speaks HTTP/1.1, which upgrades need, and only to a holder of the gateway's CA.
-func newPeerTransport(keys *keyring) *http.Transport {
+func newPeerTransport(k *keys) *http.Transport {
 	return &http.Transport{
-		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			k := keys.current.Load()
-			dialer := tls.Dialer{
-				NetDialer: &net.Dialer{Timeout: 5 * time.Second},
-				Config:    &tls.Config{ServerName: tunnel.ServerName, RootCAs: k.roots, Certificates: []tls.Certificate{k.leaf}, MinVersion: tls.VersionTLS13},
-			}
-			return dialer.DialContext(ctx, network, address)
-		},
-		DisableCompression: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
+		DialContext:         (&net.Dialer{Timeout: peerTimeout}).DialContext,
+		TLSClientConfig:     &tls.Config{ServerName: tunnel.ServerName, RootCAs: k.roots, Certificates: []tls.Certificate{k.leaf}, MinVersion: tls.VersionTLS13},
+		TLSHandshakeTimeout: peerTimeout,
+		DisableCompression:  true, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
 	}
 }
 
 func (g *Gateway) peerUpstream(peer string, cluster *clustersapi.ManagedCluster) tunnel.Upstream {
-	return tunnel.Upstream{URL: &url.URL{Scheme: "https", Host: peer, Path: peerPath + cluster.Name}, Transport: toPeer{g.peers, cluster}}
+	return tunnel.Upstream{URL: &url.URL{Scheme: "https", Host: peer, Path: peerPath + cluster.Name}, Transport: toPeer{g.keys.current.Load().peers, cluster}}
 }
 
 type toPeer struct {

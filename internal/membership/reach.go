@@ -2,13 +2,18 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/spelling"
 )
+
+// ErrHasAgent means that a member connects to the hub, which therefore has no credential for it.
+var ErrHasAgent = errors.New("is reached only through its agent")
 
 // Reach returns the configuration with which the hub reaches a member, having checked that the member is who answers.
 func Reach(ctx context.Context, hub client.Reader, name string) (*rest.Config, error) {
@@ -26,6 +31,8 @@ func Reach(ctx context.Context, hub client.Reader, name string) (*rest.Config, e
 		return nil, fmt.Errorf("cluster %q is %w; %s", name, ErrNotMember, spelling.Advice(name, names, "'atoll clusters' lists the members"))
 	case len(seats) > 1:
 		return nil, ambiguous(name, seats)
+	case seats[0].cluster != nil && seats[0].cluster.Spec.SyncMode != clustersapi.Push:
+		return nil, fmt.Errorf("cluster %s %w", name, ErrHasAgent)
 	case seats[0].credential == nil:
 		return nil, fmt.Errorf("the hub has no credential for cluster %s; run 'atoll join %[1]s', or name the cluster itself with --kubeconfig", name)
 	}

@@ -10,6 +10,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const dialTimeout = 30 * time.Second
@@ -22,6 +24,8 @@ func (a Agent) dial(ctx context.Context) (io.ReadWriteCloser, error) {
 	switch {
 	case errors.Is(err, ErrNotPublished):
 		return nil, fmt.Errorf("%w; the cluster's syncMode must be Dual, and the hub must run with --gateway-addr", err)
+	case apierrors.IsUnauthorized(err):
+		return nil, fmt.Errorf("the hub no longer accepts the agent's credential: %w", err)
 	case err != nil:
 		return nil, err
 	case address.URL == "" && a.URL == "":

@@ -153,7 +153,7 @@ func TestATunnelClosesWithItsStreams(t *testing.T) {
 			func(t *testing.T, mc *clustersapi.ManagedCluster) error {
 				return w.hub.Delete(t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: mc.Namespace, Name: clustersapi.AgentAccount}})
 			},
-			"Unauthorized", "has no tunnel open",
+			"no longer accepts the agent's credential", "has no tunnel open",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

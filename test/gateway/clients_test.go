@@ -134,6 +134,12 @@ func TestKubectlUpgrades(t *testing.T) {
 	})
 }
 
+func TestAtollsOwnCommandsReadAMemberThroughItsTunnel(t *testing.T) {
+	t.Parallel()
+	w := sharedWorld(t)
+	must(t, wantText(w.hub.atoll(t, "snapshot", "--cluster", tunnelled), pod))
+}
+
 func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	eachRoute(t, func(t *testing.T, w *world, r route) {
 		chart, kubeconfig := t.TempDir(), w.adminKubeconfig(t, r)
