@@ -119,17 +119,18 @@ func TestOnlyAClustersOwnAgentOpensItsTunnel(t *testing.T) {
 func TestALaterClusterOfTheSameNameGetsNoTunnel(t *testing.T) {
 	t.Parallel()
 	w := sharedWorld(t)
-	const namespace = "zz-squatter"
+	const name, namespace = "popular", "zz-squatter" // of two made in one second, the first by namespace wins
+	w.addDual(t, name)
 	token := w.hub.account(t, namespace, clustersapi.AgentAccount).BearerToken
-	twin := managedCluster(tunnelled, clustersapi.Dual)
+	twin := managedCluster(name, clustersapi.Dual)
 	twin.Namespace = namespace
 	must(t, w.hub.Create(t.Context(), twin))
 	must(t, w.hub.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: tunnel.AddressName}, Data: w.address(t).Data()}))
-	agent := tunnel.Agent{Hub: w.hub, Namespace: namespace, Cluster: tunnelled, Token: func() string { return token }, Member: w.member.config}
-	startAgent(t.Context(), agent).awaitRefusal(t, "no member tunnelled in namespace "+namespace)
+	agent := tunnel.Agent{Hub: w.hub, Namespace: namespace, Cluster: name, Token: func() string { return token }, Member: w.member.config}
+	startAgent(t.Context(), agent).awaitRefusal(t, "no member popular in namespace "+namespace)
 
 	w.hub.bind(t, namespace, clustersapi.RoleClusterAccess, "squatter")
-	awaitRefused(t, w.through(t, w.users.person(t, w.hub.config, "squatter"), tunnelled), "may not reach cluster tunnelled")
+	awaitRefused(t, w.through(t, w.users.person(t, w.hub.config, "squatter"), name), "may not reach cluster popular")
 }
 
 func TestATunnelClosesWithItsStreams(t *testing.T) {
