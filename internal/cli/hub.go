@@ -95,10 +95,10 @@ func runWithGateway(ctx context.Context, config *rest.Config, options hub.Option
 		parts.Go(started.Wait)
 		return hub.Run(running, config, options)
 	})
-	if err := parts.Wait(); ctx.Err() == nil {
-		return err
+	if err = parts.Wait(); ctx.Err() != nil {
+		err = nil // being told to stop is no failure
 	}
-	return nil
+	return err
 }
 
 func addGatewayFlags(flags *pflag.FlagSet, url, peerAddr *string) {

@@ -28,7 +28,7 @@ func (g *Gateway) serveAgent(w http.ResponseWriter, request *http.Request) {
 	cluster := g.view.member(name)
 	if refused := admitAgent(who.GetName(), namespace, name, cluster, request.Header.Get("Upgrade")); refused != nil {
 		log.Info("tunnel refused", "reason", refused.Error())
-		tunnel.Refuse(w, refused)
+		tunnel.Refuse(w, request, refused)
 		return
 	}
 	session, err := tunnel.Accept(w)

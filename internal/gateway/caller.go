@@ -44,7 +44,7 @@ func (g *Gateway) serveCaller(w http.ResponseWriter, request *http.Request) {
 	}
 	if refused != nil {
 		log.Info("access refused", "status", refused.ErrStatus.Code, "reason", refused.Error())
-		tunnel.Refuse(w, refused)
+		tunnel.Refuse(w, request, refused)
 		return
 	}
 
@@ -68,10 +68,10 @@ func (g *Gateway) serveCaller(w http.ResponseWriter, request *http.Request) {
 			logged.Do(func() { log.Info("access", "status", response.StatusCode) })
 			return nil
 		},
-		Failed: func(w http.ResponseWriter, err error) {
+		Failed: func(w http.ResponseWriter, request *http.Request, err error) {
 			refused := unreachable(v.cluster.Name, err)
 			logged.Do(func() { log.Info("access", "status", refused.ErrStatus.Code, "reason", refused.Error()) })
-			tunnel.Refuse(w, refused)
+			tunnel.Refuse(w, request, refused)
 		},
 	}).ServeHTTP(w, request.WithContext(ctx))
 }
@@ -84,7 +84,7 @@ func (g *Gateway) refuseStranger(w http.ResponseWriter, request *http.Request, r
 		g.options.Log.Error(refused, "cannot authenticate", "from", request.RemoteAddr)
 		refused = tunnel.Refusal(http.StatusServiceUnavailable, "the gateway cannot ask the hub's API server who you are; the hub's log says why")
 	}
-	tunnel.Refuse(w, refused)
+	tunnel.Refuse(w, request, refused)
 }
 
 func (g *Gateway) admit(request *http.Request, who user.Info) (v visit, refused refusal) {

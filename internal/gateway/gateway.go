@@ -4,6 +4,7 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -113,8 +114,7 @@ func (g *Gateway) serve(ctx context.Context, listener net.Listener) error {
 		DisableGeneralOptionsHandler: true,
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() }) // clients retry at another replica
-	err := server.ServeTLS(listener, "", "")
-	if ctx.Err() == nil {
+	if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("the gateway stopped: %w", err)
 	}
 	g.tunnels.awaitClosed()
@@ -132,7 +132,7 @@ func (g *Gateway) route(w http.ResponseWriter, request *http.Request) {
 	case strings.HasPrefix(path, peerPath):
 		g.servePeer(w, request)
 	default:
-		tunnel.Refuse(w, tunnel.Refusal(http.StatusNotFound,
+		tunnel.Refuse(w, request, tunnel.Refusal(http.StatusNotFound,
 			"this is Atoll's gateway, where a member's paths start with %sNAME; with 'kubectl --raw', write that out", clustersPath))
 	}
 }

@@ -50,12 +50,12 @@ func (t toPeer) RoundTrip(request *http.Request) (*http.Response, error) {
 // servePeer takes a request that another replica has checked and logged. It forwards no further, so there can be no loop.
 func (g *Gateway) servePeer(w http.ResponseWriter, request *http.Request) {
 	if !g.keys.current.Load().isReplica(request.TLS) {
-		tunnel.Refuse(w, tunnel.Refusal(http.StatusForbidden, "only the hub's replicas may use %s; a member's paths start with %sNAME", peerPath, clustersPath))
+		tunnel.Refuse(w, request, tunnel.Refusal(http.StatusForbidden, "only the hub's replicas may use %s; a member's paths start with %sNAME", peerPath, clustersPath))
 		return
 	}
 	name, refused := clusterIn(request, peerPath)
 	if refused != nil {
-		tunnel.Refuse(w, refused)
+		tunnel.Refuse(w, request, refused)
 		return
 	}
 	var session *tunnel.Session
@@ -63,13 +63,15 @@ func (g *Gateway) servePeer(w http.ResponseWriter, request *http.Request) {
 		session = g.tunnels.local(cluster)
 	}
 	if session == nil {
-		tunnel.Refuse(w, noTunnel(name))
+		tunnel.Refuse(w, request, noTunnel(name))
 		return
 	}
 	http.StripPrefix(peerPath+name, tunnel.Relay{
 		To:      session.Member(),
 		Prepare: func(header http.Header) { header.Del(headerCluster) },
-		Failed:  func(w http.ResponseWriter, err error) { tunnel.Refuse(w, unreachable(name, err)) },
+		Failed: func(w http.ResponseWriter, request *http.Request, err error) {
+			tunnel.Refuse(w, request, unreachable(name, err))
+		},
 	}).ServeHTTP(w, request)
 }
 

@@ -55,11 +55,12 @@ func (t *tunnels) add(cluster *clustersapi.ManagedCluster, session *tunnel.Sessi
 		return session.Close
 	}
 	t.serving.Add(1)
-	open := append(t.open[cluster.Name], added)
-	if len(open) > maxOpenings {
+	open := t.open[cluster.Name]
+	if len(open) == maxOpenings {
 		go open[0].session.Close()
 		open = open[1:]
 	}
+	open = append(open, added)
 	t.open[cluster.Name] = open
 	return func() {
 		defer t.serving.Done()

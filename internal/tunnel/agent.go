@@ -105,12 +105,12 @@ func (a Agent) serveOnce(ctx context.Context, member Upstream) (time.Duration, e
 }
 
 func (a Agent) handler(member Upstream, inService func()) http.Handler {
-	relay := http.StripPrefix(memberPath, Relay{To: member, Failed: func(w http.ResponseWriter, err error) {
+	relay := http.StripPrefix(memberPath, Relay{To: member, Failed: func(w http.ResponseWriter, request *http.Request, err error) {
 		refusal, ok := errors.AsType[*apierrors.StatusError](err)
 		if !ok {
 			refusal = Refusal(http.StatusBadGateway, "the agent of cluster %s cannot reach its API server: %v", a.Cluster, err)
 		}
-		Refuse(w, refusal)
+		Refuse(w, request, refusal)
 	}})
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.URL.Path != tokenPath {

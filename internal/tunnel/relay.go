@@ -23,7 +23,7 @@ type Relay struct {
 	// Answered, if set, sees the response before its body is sent on. Its error goes to Failed.
 	Answered func(*http.Response) error
 	// Failed answers in place of the upstream.
-	Failed func(http.ResponseWriter, error)
+	Failed func(http.ResponseWriter, *http.Request, error)
 }
 
 func (r Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -38,7 +38,7 @@ func (r Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		},
 		Transport:      impersonating{r.To.Transport},
 		ModifyResponse: r.Answered,
-		ErrorHandler:   func(w http.ResponseWriter, _ *http.Request, err error) { r.Failed(w, err) },
+		ErrorHandler:   r.Failed,
 		ErrorLog:       Quiet,
 		BufferPool:     buffers{},
 	}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
 var reasons = map[int]metav1.StatusReason{
@@ -28,7 +30,13 @@ func Refusal(code int, format string, args ...any) *apierrors.StatusError {
 }
 
 // Refuse answers a request with a refusal.
-func Refuse(w http.ResponseWriter, refusal *apierrors.StatusError) {
+func Refuse(w http.ResponseWriter, request *http.Request, refusal *apierrors.StatusError) {
+	// A client's first requests are for discovery, which calls any error "unknown" but does show warnings.
+	if last := path.Base(request.URL.Path); last == "api" || last == "version" {
+		if warning, err := utilnet.NewWarningHeader(299, "", refusal.Error()); err == nil {
+			w.Header().Set("Warning", warning)
+		}
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(int(refusal.ErrStatus.Code))

@@ -67,27 +67,29 @@ func start(t *testing.T, member http.HandlerFunc) <-chan *Session {
 	return sessions
 }
 
-func send(t *testing.T, session *Session, path string, header http.Header) io.ReadCloser {
+func send(t *testing.T, session *Session, path string, header http.Header, read func(io.Reader) error) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, session.Member().URL.String()+path, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	request.Header = header
-	response, err := session.Member().Transport.RoundTrip(request) //nolint:bodyclose // the caller does
+	response, err := session.Member().Transport.RoundTrip(request)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return response.Body
+	if err := errors.Join(read(response.Body), response.Body.Close()); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func get(t *testing.T, session *Session, path string, header http.Header) string {
 	t.Helper()
-	body := send(t, session, path, header)
-	text, err := io.ReadAll(body)
-	if err := errors.Join(err, body.Close()); err != nil {
-		t.Fatal(err)
-	}
+	var text []byte
+	send(t, session, path, header, func(body io.Reader) (err error) {
+		text, err = io.ReadAll(body)
+		return err
+	})
 	return string(text)
 }
 
@@ -140,14 +142,15 @@ func TestACallerWhoStopsReadingHoldsUpNobody(t *testing.T) {
 			}
 		}
 	})
-	stalled := send(t, session, "/flood", ann)
-	defer stalled.Close() //nolint:errcheck // it is cut off
-	<-flooding
-	for range 20 {
-		if got := get(t, session, "/other", ann); !strings.HasPrefix(got, "/other") {
-			t.Fatalf("got %q", got)
+	send(t, session, "/flood", ann, func(io.Reader) error {
+		<-flooding
+		for range 20 {
+			if got := get(t, session, "/other", ann); !strings.HasPrefix(got, "/other") {
+				return fmt.Errorf("got %q", got)
+			}
 		}
-	}
+		return nil
+	})
 }
 
 func TestTheHubClosesATunnelInWhichTheAgentOpensAStream(t *testing.T) {

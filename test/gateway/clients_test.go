@@ -134,6 +134,20 @@ func TestKubectlUpgrades(t *testing.T) {
 	})
 }
 
+func TestClientsShowWhyTheyWereRefused(t *testing.T) {
+	t.Parallel()
+	w := sharedWorld(t)
+	kubeconfig := writeKubeconfig(t, w.through(t, w.hub.config, "departed"))
+	for _, command := range []rig.Command{
+		kubectl(t, kubeconfig, "get", "pods"),
+		{Program: testenv.Program(t, "helm"), Args: []string{"list"}, Kubeconfig: kubeconfig},
+	} {
+		if err := wantText(command.Try(t).Stderr, "cluster departed is not a member of this hub"); err != nil {
+			t.Errorf("%s: %v", command.Program, err)
+		}
+	}
+}
+
 func TestAtollsOwnCommandsReadAMemberThroughItsTunnel(t *testing.T) {
 	t.Parallel()
 	w := sharedWorld(t)
