@@ -17,11 +17,10 @@ import (
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/cli"
 	"github.com/atoll-fleet/atoll/internal/manifests"
+	"github.com/atoll-fleet/atoll/internal/testenv"
 )
 
-const token = `{apiVersion: v1, kind: Config, current-context: hub, contexts: [{name: hub, context: {cluster: hub, user: new}}],
-  clusters: [{name: hub, cluster: {server: "https://hub.example"}}], users: [{name: new, user: {token: abc}}]}
-`
+var token = testenv.BootstrapKubeconfig("abc")
 
 type values = map[string]any
 

@@ -36,7 +36,8 @@ func newClustersCommand(a *app) *cobra.Command {
 
 CPU-FREE and MEMORY-FREE give what no pod requests, out of what the nodes offer. CPU-LIMITS and MEMORY-LIMITS
 give the pods' limits as a part of what the nodes offer: above 100% the cluster is overcommitted.
-The hub keeps these figures for clusters where a Dynamic Subscription may run, and --room measures all.`,
+Agents report these figures. The hub follows them in other clusters where a Dynamic Subscription may run,
+and --room measures the rest.`,
 		Example: `  atoll clusters
   atoll clusters --room
   atoll clusters -l 'env=prod,region in (eu,us)' -o wide`,
@@ -96,7 +97,7 @@ func (a *app) printClusters(clusters []*clustersapi.ManagedCluster, total int, o
 			fmt.Fprintln(a.out, mc.Name)
 		}
 	case total == 0:
-		fmt.Fprintln(a.errOut, "No clusters; add one with 'atoll join'.")
+		fmt.Fprintln(a.errOut, "No clusters; add one with 'atoll join', or with 'atoll token create'.")
 	case len(clusters) == 0:
 		fmt.Fprintln(a.errOut, "No cluster has these labels.")
 	default:

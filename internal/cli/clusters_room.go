@@ -22,13 +22,13 @@ const parallelMeasurements = 16
 
 var roomHeaders = []string{"NODES", "CPU-FREE", "CPU-LIMITS", "MEMORY-FREE", "MEMORY-LIMITS"}
 
-// measureRoom replaces each ready cluster's capacity with what the cluster itself says now.
+// measureRoom replaces each ready cluster's capacity with what the cluster itself says now. An agent's report stands.
 func (a *app) measureRoom(ctx context.Context, hub client.Reader, clusters []*clustersapi.ManagedCluster, timeout time.Duration) {
 	failures := make([]error, len(clusters))
 	var group errgroup.Group
 	group.SetLimit(parallelMeasurements)
 	for i, mc := range clusters {
-		if clusterReadiness(mc).Status == metav1.ConditionFalse {
+		if clusterReadiness(mc).Status == metav1.ConditionFalse || mc.Spec.SyncMode != clustersapi.Push {
 			continue
 		}
 		group.Go(func() error {
@@ -55,7 +55,7 @@ func (a *app) measureRoom(ctx context.Context, hub client.Reader, clusters []*cl
 func (a *app) noteUnmeasured(clusters []*clustersapi.ManagedCluster) {
 	var unmeasured int
 	for _, mc := range clusters {
-		if mc.Status.Capacity == nil && clusterReadiness(mc).Status == metav1.ConditionTrue {
+		if mc.Status.Capacity == nil && mc.Spec.SyncMode == clustersapi.Push && clusterReadiness(mc).Status == metav1.ConditionTrue {
 			unmeasured++
 		}
 	}

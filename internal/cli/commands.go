@@ -43,6 +43,8 @@ var commands = []func(*app) *cobra.Command{
 
 	// Members.
 	newJoinCommand,
+	newTokenCommand,
+	newAgentCommand,
 	newLeaveCommand,
 	newClustersCommand,
 	newKubeconfigCommand,

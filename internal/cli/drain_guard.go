@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/drain"
 	"github.com/atoll-fleet/atoll/internal/fit"
 	"github.com/atoll-fleet/atoll/internal/fleet"
@@ -74,6 +75,15 @@ func (a *app) rehearseDrain(ctx context.Context, hub client.Reader, after drain.
 	return rehearsal.Unplaced(ctx, ledgers), ctx.Err()
 }
 
+// estimateRoom returns nil unless the cluster's agent has reported its capacity.
+func estimateRoom(ctx context.Context, hub client.Reader, name string) *fit.Ledger {
+	clusters, err := store.List[*clustersapi.ManagedCluster](ctx, hub, &clustersapi.ManagedClusterList{}, client.MatchingFields{"metadata.name": name})
+	if err != nil || len(clusters) != 1 || clusters[0].Spec.SyncMode == clustersapi.Push || clusters[0].Status.Capacity == nil {
+		return nil
+	}
+	return observe.Estimate(clusters[0].Status.Capacity)
+}
+
 // readLedgers gives a cluster that was not read no nodes, and so no room.
 func (a *app) readLedgers(ctx context.Context, hub client.Reader, names []string) func(string) fit.Member {
 	ledgers, failures := make([]*fit.Ledger, len(names)), make([]error, len(names))
@@ -92,7 +102,12 @@ func (a *app) readLedgers(ctx context.Context, hub client.Reader, names []string
 	}
 	_ = group.Wait() // the other clusters may have room enough
 	for i, err := range failures {
-		if err != nil {
+		if err == nil {
+			continue
+		}
+		if ledgers[i] = estimateRoom(ctx, hub, names[i]); ledgers[i] != nil {
+			a.warnf("cluster %s cannot be read from here, so its room is estimated from its agent's report", names[i])
+		} else {
 			a.warnf("cluster %s is taken to have no room: %v", names[i], err)
 		}
 	}

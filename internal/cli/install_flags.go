@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -11,13 +9,11 @@ import (
 	"github.com/distribution/reference"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-fleet/atoll/internal/gateway"
-	"github.com/atoll-fleet/atoll/internal/install"
 	"github.com/atoll-fleet/atoll/internal/manifests"
 	"github.com/atoll-fleet/atoll/internal/membership"
 )
@@ -146,32 +142,12 @@ func (f *installFlags) readBootstrap(a *app) error {
 	if !f.set.Changed("bootstrap-kubeconfig") {
 		return nil
 	}
-	in := a.in
-	if f.bootstrapFile != "-" {
-		file, err := os.Open(f.bootstrapFile)
-		if err != nil {
-			return fmt.Errorf("--bootstrap-kubeconfig: %w", err)
-		}
-		defer file.Close() //nolint:errcheck // it is only read
-		in = file
-	}
-	raw, err := io.ReadAll(io.LimitReader(in, corev1.MaxSecretSize+1))
+	invitation, text, err := a.readInvitation(f.bootstrapFile)
 	if err != nil {
-		return fmt.Errorf("--bootstrap-kubeconfig: %w", err)
+		return err
 	}
-	const remedy = "give what 'atoll token create' prints on the hub"
-	if len(raw) > corev1.MaxSecretSize {
-		return fmt.Errorf("--bootstrap-kubeconfig %s is larger than a Secret may be; %s", f.bootstrapFile, remedy)
-	}
-	bootstrap, err := install.ParseBootstrap(raw)
-	if err != nil {
-		return fmt.Errorf("--bootstrap-kubeconfig %s: %w; %s", f.bootstrapFile, err, remedy)
-	}
-	if f.bootstrap = bootstrap.Text; bootstrap.IsLoopback() {
-		a.warnf("the hub's address in %s is %s, which inside a pod is the pod itself; make the token with an address that this cluster can reach", f.bootstrapFile, bootstrap.Server)
-	}
-	if !bootstrap.PinsCA {
-		a.warnf("%s has no certificate-authority-data, so the agent can trust the hub only if a public authority vouches for it", f.bootstrapFile)
+	if f.bootstrap = text; isLoopback(invitation.Hub.Server) {
+		a.warnf("the hub's address in %s is %s, which inside a pod is the pod itself; make the token with an address that this cluster can reach", f.bootstrapFile, invitation.Hub.Server)
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ func newLeaveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "leave NAME",
 		Short: "Remove a cluster from the hub",
-		Long: `Remove a cluster from the hub, and Atoll's account from the cluster.
+		Long: `Remove a cluster from the hub, and Atoll's account from the cluster. An agent's credential is revoked.
 
 Its workloads keep running, unmanaged, unless --delete-workloads is given. That removes every
 Subscription from it first, by the usual rules: Namespaces, CRDs and volumes are kept.
@@ -62,6 +62,9 @@ func (a *app) printLeft(request membership.LeaveRequest, left *membership.Left) 
 		a.warnf("the removal of these Subscriptions was not confirmed, so their objects may still be in the cluster: %s", abandoned)
 	case abandoned != "":
 		fmt.Fprintf(a.out, "The objects of these Subscriptions keep running there, unmanaged: %s\n", abandoned)
+	}
+	if left.HadAgent {
+		fmt.Fprintln(a.out, "Its agent's credential is revoked; remove the agent from the member with 'atoll uninstall --agent'.")
 	}
 	if left.Localizations > 0 {
 		fmt.Fprintf(a.out, "Its Localizations (%d) are kept in the hub's namespace %s, and apply again if a cluster joins there.\n", left.Localizations, left.Namespace)

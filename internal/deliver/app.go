@@ -29,9 +29,9 @@ type app struct {
 	indexKey string
 
 	// Only this Description's passes use the rest, and they never overlap.
-	uid        types.UID
-	generation int64
-	resyncs    int64
+	uid              types.UID
+	generation       int64
+	resyncs, rereads int64
 	// entries is ahead of the member's inventory after a failed write, and trusted is then false.
 	entries  plan.Inventory
 	trusted  bool
@@ -84,6 +84,7 @@ func (m *Member) visit(ctx context.Context, name string) {
 }
 
 func (m *Member) reconcile(ctx context.Context, name string) (retryAt time.Time, err error) {
+	rereads := m.rereads.Load()
 	descriptions, err := m.hub.Descriptions(ctx)
 	if err != nil {
 		return retryAt, fmt.Errorf("list Descriptions: %w", err)
@@ -95,8 +96,11 @@ func (m *Member) reconcile(ctx context.Context, name string) (retryAt time.Time,
 	}
 	d := descriptions[i]
 	a := m.app(name, ownerOf(d))
-	if a.uid != d.UID || a.generation == 0 {
+	if a.uid != d.UID {
 		a.uid, a.generation, a.status, a.unsure = d.UID, 0, d.Status, false
+	}
+	if a.rereads != rereads {
+		a.rereads, a.unsure = rereads, a.unsure || !equality.Semantic.DeepEqual(a.status, d.Status)
 	}
 	if removalConfirmed(d, a.status) && !a.unsure {
 		return retryAt, nil

@@ -51,6 +51,8 @@ type Member struct {
 	operations sync.Map
 	// epoch rises when back-off is to be forgotten, and resyncs when all that was read from the member is.
 	epoch, resyncs atomic.Int64
+	// rereads rises when the hub may have lost a status.
+	rereads atomic.Int64
 
 	mu       sync.Mutex
 	apps     map[string]*app
@@ -112,6 +114,12 @@ func (m *Member) Resync() {
 		w.restart()
 	}
 	m.mu.Unlock()
+	m.retryAll()
+}
+
+// Reread says that the Descriptions were listed anew. The hub may have been restored, so statuses that differ are written again.
+func (m *Member) Reread() {
+	m.rereads.Add(1)
 	m.retryAll()
 }
 

@@ -10,11 +10,23 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 )
 
-// Member answers for one cluster, from what it knows already: it never waits for the cluster.
+// Member answers for one cluster, from what it knows already: it never waits for the cluster to be read.
 // One that returns an error has no new room, and may not have kept the question's claims.
 type Member interface {
 	Answer(context.Context, Question) (Answer, error)
 }
+
+// Distant is a Member whose answer may take a round trip. Several are asked at once.
+type Distant interface {
+	Member
+	Distant()
+}
+
+// Absent is a member that cannot be asked.
+type Absent struct{ Why error }
+
+// Answer fails.
+func (a Absent) Answer(context.Context, Question) (Answer, error) { return Answer{}, a.Why }
 
 var (
 	// ErrWarming means that the first reading of the cluster is under way.

@@ -52,9 +52,6 @@ func UnsupportedInOverride(spec *appsapi.OverrideSpec) []Unsupported {
 // UnsupportedInCluster lists what a ManagedCluster asks for in vain.
 func UnsupportedInCluster(spec *clustersapi.ManagedClusterSpec) []Unsupported {
 	var found []Unsupported
-	if spec.SyncMode == clustersapi.Pull || spec.SyncMode == clustersapi.Dual {
-		found = append(found, Unsupported{fmt.Sprintf("spec.syncMode: %s needs an agent, which this release does not have; add the cluster with 'atoll join'", spec.SyncMode), true})
-	}
 	if spec.ClusterInitBaseName != "" {
 		found = append(found, Unsupported{Message: "spec.clusterInitBaseName is not supported; give new clusters their first objects with a Subscription that selects all"})
 	}

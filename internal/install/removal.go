@@ -43,7 +43,7 @@ func PlanRemoval(ctx context.Context, cluster client.Reader, component manifests
 	case component == manifests.ComponentAgent:
 		r.last, err = existing(ctx, cluster,
 			named(secretKind, manifests.Namespace, manifests.CredentialSecret),
-			named(coordinationv1.SchemeGroupVersion.WithKind("Lease"), manifests.Namespace, component.Name()))
+			named(coordinationv1.SchemeGroupVersion.WithKind("Lease"), manifests.Namespace, manifests.AgentLease))
 	default:
 		r.Data, r.last, err = readData(ctx, cluster)
 	}

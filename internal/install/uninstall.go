@@ -86,9 +86,16 @@ func (d *Data) remove(ctx context.Context, hub client.Client, timeout time.Durat
 
 // dismissMembers ends the credentials on both sides, which deleting the ManagedClusters alone would leave valid.
 func (d *Data) dismissMembers(ctx context.Context, hub client.Client, progress Progress) error {
+	if len(d.Members) == 0 {
+		return nil
+	}
+	exit, err := membership.OpenExit(ctx, hub)
+	if err != nil {
+		return err
+	}
 	var telling sync.Mutex
 	return inParallel(d.Members, func(member client.ObjectKey) error {
-		left, err := membership.Leave(ctx, hub, membership.LeaveRequest{Name: member.Name, Namespace: member.Namespace})
+		left, err := exit.Leave(ctx, membership.LeaveRequest{Name: member.Name, Namespace: member.Namespace})
 		if errors.Is(err, membership.ErrNotMember) {
 			return nil
 		}

@@ -20,6 +20,8 @@ const (
 	BootstrapKey = "kubeconfig"
 	// CredentialSecret is written by the agent, once it has joined.
 	CredentialSecret = "atoll-agent-credential"
+	// AgentLease is held by the agent that leads. Its name is not that of the heartbeats, as a hub can be a member.
+	AgentLease = "atoll-agent-leader"
 	// DefaultAgentRole is that broad because a Subscription may hold any object, roles included.
 	DefaultAgentRole = "cluster-admin"
 	// DefaultAgentMemoryLimit is used where Pod.MemoryLimit is empty.

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,9 +45,9 @@ func systemNamespace(ctx context.Context, member kubernetes.Interface) (*corev1.
 }
 
 // RequestToken makes a new token for Atoll's account. Earlier ones stay valid until they expire.
-func RequestToken(ctx context.Context, member kubernetes.Interface, account string) (Token, error) {
+func RequestToken(ctx context.Context, member corev1client.ServiceAccountsGetter, account string) (Token, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: ptr.To(int64(tokenLifetime.Seconds()))}}
-	answer, err := member.CoreV1().ServiceAccounts(AccountNamespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+	answer, err := member.ServiceAccounts(AccountNamespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
 	if err != nil {
 		return Token{}, fmt.Errorf("request a token for ServiceAccount %s/%s: %w", AccountNamespace, account, err)
 	}
@@ -130,7 +131,7 @@ func (c Credential) revoke(ctx context.Context) error {
 	}
 	// The second deletion is made by an account that no longer exists. An API server trusts a
 	// token for ten seconds after first checking it, so a token that it has never seen gives the most time.
-	if c.Token, err = RequestToken(ctx, member, c.Account); err != nil {
+	if c.Token, err = RequestToken(ctx, member.CoreV1(), c.Account); err != nil {
 		return err
 	}
 	if member, err = c.client(); err != nil {

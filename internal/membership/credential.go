@@ -75,8 +75,8 @@ type Token struct {
 // RenewAt is a third of the way through the token's life, which leaves the rest for an outage of the hub or the member.
 func (t Token) RenewAt() time.Time { return t.Issued.Add(t.Expires.Sub(t.Issued) / 3) }
 
-// endpointOf takes the address and the trust from a client's configuration, and none of its ways to authenticate.
-func endpointOf(config *rest.Config) (Endpoint, error) {
+// EndpointOf takes the address and the trust from a client's configuration, and none of its ways to authenticate.
+func EndpointOf(config *rest.Config) (Endpoint, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return Endpoint{}, err
@@ -187,3 +187,22 @@ func identityIn(secret *corev1.Secret) Identity {
 func emptyCredentialSecret(namespace string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: CredentialName}}
 }
+
+// SignWith has each request carry the newest token, so that renewal restarts no watch.
+func SignWith(config *rest.Config, token func() string) {
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return currentToken{next, token} })
+}
+
+type currentToken struct {
+	next  http.RoundTripper
+	token func() string
+}
+
+func (c currentToken) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("Authorization", "Bearer "+c.token())
+	return c.next.RoundTrip(request)
+}
+
+// WrappedRoundTripper lets client-go reach the transport, to cancel requests and close connections.
+func (c currentToken) WrappedRoundTripper() http.RoundTripper { return c.next }

@@ -76,7 +76,7 @@ func TestParseCredentialRefuses(t *testing.T) {
 func TestAnEndpointHoldsNoPathProgramOrLogin(t *testing.T) {
 	ca := filepath.Join(t.TempDir(), "ca.crt")
 	wantError(t, os.WriteFile(ca, []byte("PEM"), 0o600), "")
-	got, err := endpointOf(&rest.Config{
+	got, err := EndpointOf(&rest.Config{
 		Host: "https://admin:password@east.test:6443/prefix", BearerToken: "admin", BearerTokenFile: "token",
 		TLSClientConfig: rest.TLSClientConfig{CAFile: ca, KeyData: []byte("key"), ServerName: "api"},
 		ExecProvider:    &clientcmdapi.ExecConfig{Command: "login"},

@@ -52,11 +52,14 @@ func Join(ctx context.Context, hub client.Client, request JoinRequest) (*Joined,
 	if err := request.Validate(); err != nil {
 		return nil, err
 	}
-	endpoint, err := endpointOf(request.Member)
+	endpoint, err := EndpointOf(request.Member)
 	if err != nil {
 		return nil, fmt.Errorf("the member's kubeconfig: %w", err)
 	}
 	known, err := readRoster(ctx, hub)
+	if err == nil {
+		err = known.readAgents(ctx, hub)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +88,13 @@ func Join(ctx context.Context, hub client.Client, request JoinRequest) (*Joined,
 	if err := j.makeCredential(ctx); err != nil {
 		return nil, memberError{err}
 	}
-	cluster, err := j.register(ctx, hub, func(err error) error { return err })
+	if j.seat.agent != nil { // first, as two deliverers would undo each other's work
+		err = dismiss(ctx, hub, j.seat.namespace)
+	}
+	var cluster *clustersapi.ManagedCluster
+	if err == nil {
+		cluster, err = j.register(ctx, hub, func(err error) error { return err })
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; run the command again to finish", err)
 	}
@@ -128,7 +137,7 @@ func (j *joining) makeCredential(ctx context.Context) error {
 	account := j.credential.Account
 	err := grant(ctx, j.member, account, nil)
 	if err == nil {
-		j.credential.Token, err = RequestToken(ctx, j.member, account)
+		j.credential.Token, err = RequestToken(ctx, j.member.CoreV1(), account)
 	}
 	if err == nil {
 		if err = j.credential.verify(ctx); err != nil {
@@ -183,20 +192,28 @@ func (j *joining) complete(cluster *clustersapi.ManagedCluster) error {
 	if cluster.DeletionTimestamp != nil {
 		return errBeingDeleted
 	}
-	cluster.Spec.SyncMode, cluster.Spec.ClusterID = clustersapi.Push, j.credential.ClusterID
+	describe(cluster, clustersapi.Push, j.credential.ClusterID, j.labels, j.simulated)
+	return nil
+}
+
+// describe writes what joining decides into a ManagedCluster, and keeps the rest.
+func describe(cluster *clustersapi.ManagedCluster, mode clustersapi.SyncMode, id string, labels map[string]string, simulated bool) {
+	cluster.Spec.SyncMode, cluster.Spec.ClusterID = mode, id
 	cluster.Labels = fleet.NewCluster(cluster).Labels
-	maps.Copy(cluster.Labels, j.labels)
-	if delete(cluster.Labels, clustersapi.LabelSimulated); j.simulated {
+	maps.Copy(cluster.Labels, labels)
+	if delete(cluster.Labels, clustersapi.LabelSimulated); simulated {
 		cluster.Labels[clustersapi.LabelSimulated] = "true"
 	}
 	delete(cluster.Annotations, clustersapi.AnnotationEvacuate)
-	return nil
 }
 
 func (j *joining) warnings() []string {
 	var warnings []string
 	if j.credential.Insecure {
 		warnings = append(warnings, "the kubeconfig says insecure-skip-tls-verify, so the hub will send its token to whoever answers at "+j.credential.Server+"; join again with a certificate authority")
+	}
+	if j.seat.agent != nil {
+		warnings = append(warnings, "the cluster's agent is no longer admitted; remove it from the member with 'atoll uninstall --agent'")
 	}
 	before := j.seat.cluster
 	if before == nil {

@@ -52,15 +52,38 @@ type Left struct {
 	Abandoned []string
 	// Localizations counts those that were kept in the namespace.
 	Localizations int
-	Warnings      []string
+	// HadAgent is set when the member has an agent that is now of no use.
+	HadAgent bool
+	Warnings []string
 }
 
 // Leave removes a member. It can be repeated after an interruption.
 func Leave(ctx context.Context, hub client.Client, request LeaveRequest) (*Left, error) {
-	known, err := readRoster(ctx, hub)
+	exit, err := OpenExit(ctx, hub)
 	if err != nil {
 		return nil, err
 	}
+	return exit.Leave(ctx, request)
+}
+
+// Exit lets many clusters leave, also at once, after one reading of who is a member.
+type Exit struct {
+	hub   client.Client
+	known roster
+}
+
+// OpenExit reads the members.
+func OpenExit(ctx context.Context, hub client.Client) (*Exit, error) {
+	known, err := readRoster(ctx, hub)
+	if err == nil {
+		err = known.readAgents(ctx, hub)
+	}
+	return &Exit{hub, known}, err
+}
+
+// Leave removes one member.
+func (e *Exit) Leave(ctx context.Context, request LeaveRequest) (*Left, error) {
+	hub, known := e.hub, e.known
 	seats := slices.DeleteFunc(known.seatsOf(request.Name), func(s seat) bool { return request.Namespace != "" && s.namespace != request.Namespace })
 	if len(seats) == 0 {
 		return nil, fmt.Errorf("cluster %q is %w; 'atoll clusters' lists the members", request.Name, ErrNotMember)
@@ -69,7 +92,7 @@ func Leave(ctx context.Context, hub client.Client, request LeaveRequest) (*Left,
 		return nil, ambiguous(request.Name, seats)
 	}
 	s := seats[0]
-	left := &Left{Namespace: s.namespace}
+	left := &Left{Namespace: s.namespace, HadAgent: s.agent != nil}
 	switch {
 	case request.DeleteWorkloads && s.cluster == nil:
 		left.Warnings = append(left.Warnings, "the ManagedCluster was already deleted, so no more workloads can be; any that remain keep running")
@@ -103,8 +126,19 @@ func remove(ctx context.Context, hub client.Client, s seat, left *Left) error {
 		if err := hub.DeleteAllOf(ctx, &appsapi.Description{}, in); err != nil {
 			return fmt.Errorf("delete the Descriptions: %w", err)
 		}
-		if err := hub.DeleteAllOf(ctx, &corev1.Secret{}, in, client.MatchingLabels{appsapi.LabelPayloadOf: appsapi.KindDescription}); err != nil {
-			return fmt.Errorf("delete the payload Secrets: %w", err)
+		kinds := []string{appsapi.KindDescription}
+		if s.agent != nil {
+			kinds = append(kinds, appsapi.KindHelmChart)
+		}
+		for _, kind := range kinds {
+			if err := hub.DeleteAllOf(ctx, &corev1.Secret{}, in, client.MatchingLabels{appsapi.LabelPayloadOf: kind}); err != nil {
+				return fmt.Errorf("delete the payload Secrets: %w", err)
+			}
+		}
+	}
+	if s.agent != nil {
+		if err := dismiss(ctx, hub, s.namespace); err != nil {
+			return err
 		}
 	}
 	if s.credential == nil {

@@ -15,7 +15,7 @@ import (
 // Refresh gives the hub a member's present address, and a new token if the last one has expired. Unlike Join,
 // it leaves the ManagedCluster alone, and does not bring back a cluster that has left. It tells whether the cluster is a member.
 func Refresh(ctx context.Context, hub client.Client, member kubernetes.Interface, address *rest.Config) (isMember bool, _ error) {
-	endpoint, err := endpointOf(address)
+	endpoint, err := EndpointOf(address)
 	if err != nil {
 		return false, err
 	}
@@ -50,7 +50,7 @@ func refresh(ctx context.Context, hub client.Writer, member kubernetes.Interface
 	fresh := stored
 	fresh.Endpoint = endpoint
 	if time.Until(stored.Token.Expires) < time.Hour { // the hub renews any that lasts longer
-		if fresh.Token, err = RequestToken(ctx, member, stored.Account); err != nil {
+		if fresh.Token, err = RequestToken(ctx, member.CoreV1(), stored.Account); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,8 @@ type roster struct {
 	clusters []*clustersapi.ManagedCluster
 	// credentials are keyed by namespace. One can outlast its ManagedCluster, or precede it.
 	credentials map[string]*corev1.Secret
+	// agents are the accounts of the clusters that pull, keyed alike. They are read only where they matter.
+	agents map[string]*corev1.ServiceAccount
 }
 
 func readRoster(ctx context.Context, hub client.Reader) (roster, error) {
@@ -46,7 +48,8 @@ func readRoster(ctx context.Context, hub client.Reader) (roster, error) {
 // seat is the place that a cluster has or gets on a hub.
 type seat struct {
 	namespace string
-	// cluster and credential are nil if they do not exist.
+	// cluster, credential and agent are nil if they do not exist.
+	agent      *corev1.ServiceAccount
 	cluster    *clustersapi.ManagedCluster
 	credential *corev1.Secret
 	// borrowed is set when the namespace, and so the Descriptions in it, belong to another cluster.
@@ -101,11 +104,19 @@ func (r roster) seatsOf(name string) []seat {
 			byNamespace[namespace] = s
 		}
 	}
-	members, _ := fleet.Members(r.clusters)
+	for namespace, account := range r.agents {
+		if s := byNamespace[namespace]; account.Annotations[clustersapi.LabelClusterName] == name {
+			s.namespace, s.agent = namespace, account
+			byNamespace[namespace] = s
+		}
+	}
 	var seats []seat
 	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
 		s := byNamespace[namespace]
-		s.borrowed = slices.ContainsFunc(members, func(c fleet.Cluster) bool { return c.Namespace == namespace && c.Name != name })
+		if slices.ContainsFunc(r.clusters, func(mc *clustersapi.ManagedCluster) bool { return mc.Namespace == namespace && mc.Name != name }) {
+			members, _ := fleet.Members(r.clusters)
+			s.borrowed = slices.ContainsFunc(members, func(c fleet.Cluster) bool { return c.Namespace == namespace && c.Name != name })
+		}
 		s.twin = s.credential != nil && r.hasTwin(s.credential)
 		seats = append(seats, s)
 	}
@@ -162,6 +173,9 @@ func (s seat) holder() string {
 			return id
 		}
 	}
+	if s.agent != nil {
+		return s.agent.Annotations[clustersapi.LabelClusterID]
+	}
 	if s.cluster != nil && s.cluster.Status.KubernetesVersion != "" {
 		return s.cluster.Spec.ClusterID
 	}
@@ -182,6 +196,12 @@ func (r roster) checkOthers(s seat, name, id string) error {
 	}
 	for _, mc := range r.clusters {
 		if err := check(mc.Name, mc.Namespace, mc.Spec.ClusterID); err != nil {
+			return err
+		}
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(r.agents)) {
+		owner := r.agents[namespace].Annotations
+		if err := check(owner[clustersapi.LabelClusterName], namespace, owner[clustersapi.LabelClusterID]); err != nil {
 			return err
 		}
 	}

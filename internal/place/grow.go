@@ -34,10 +34,13 @@ func (s *scheduler) closed(w *placing, i int) string {
 // measure asks every open cluster for its free room.
 func (s *scheduler) measure(w *placing, want int32) {
 	w.room = make([]int32, len(w.shares))
-	for i, m := range w.owner.members {
-		if s.closed(w, i) == "" {
-			w.room[i] = m.ask(s.ctx, fit.Question{Ask: &fit.Ask{Key: w.key(), Shape: w.Shapes[i], Want: want}}).Room
+	for i, answer := range askAll(s.ctx, len(w.room), func(i int) (*member, fit.Question) {
+		if s.closed(w, i) != "" {
+			return nil, fit.Question{}
 		}
+		return w.owner.members[i], fit.Question{Ask: &fit.Ask{Key: w.key(), Shape: w.Shapes[i], Want: want}}
+	}) {
+		w.room[i] = answer.Room
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fit"
 )
@@ -45,6 +47,36 @@ func (m *member) ask(ctx context.Context, question fit.Question) fit.Answer {
 	return answer
 }
 
+// parallelQuestions bounds the round trips that are under way.
+const parallelQuestions = 256
+
+// askAll puts a question to each of n different members. A nil one is not asked.
+func askAll(ctx context.Context, n int, question func(i int) (*member, fit.Question)) []fit.Answer {
+	answers := make([]fit.Answer, n)
+	var distant errgroup.Group
+	distant.SetLimit(parallelQuestions)
+	for i := range answers {
+		m, q := question(i)
+		if m == nil {
+			continue
+		}
+		if _, far := m.Member.(fit.Distant); far {
+			distant.Go(m.asking(ctx, q, &answers[i]))
+		} else {
+			answers[i] = m.ask(ctx, q)
+		}
+	}
+	_ = distant.Wait() // a member keeps its failure
+	return answers
+}
+
+func (m *member) asking(ctx context.Context, question fit.Question, answer *fit.Answer) func() error {
+	return func() error {
+		*answer = m.ask(ctx, question)
+		return nil
+	}
+}
+
 func (m *member) take(priority int32) {
 	if m.takenBy == nil {
 		m.takenBy = &priority
@@ -62,9 +94,12 @@ func (s *scheduler) open(queue []*claimant) {
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.members)) {
-		m := s.members[name]
-		answer := m.ask(s.ctx, fit.Question{Complete: true, Now: s.Now, Patience: s.Patience})
+	names := slices.Sorted(maps.Keys(s.members))
+	answers := askAll(s.ctx, len(names), func(i int) (*member, fit.Question) {
+		return s.members[names[i]], fit.Question{Complete: true, Now: s.Now, Patience: s.Patience}
+	})
+	for n, name := range names {
+		m, answer := s.members[name], answers[n]
 		for _, stuck := range answer.Stuck {
 			if w, i := s.find(stuck.Key, name); w != nil {
 				w.note(i).stuck = stuck

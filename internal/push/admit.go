@@ -11,26 +11,22 @@ import (
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/probe"
 )
-
-// finding is what is known of a cluster: the reason and message of its Ready condition, and facts for its status.
-type finding struct {
-	reason, message           string
-	server, version, platform string
-}
-
-func (f finding) ready() bool { return f.reason == appsapi.ReasonReady }
 
 // candidate is a ManagedCluster with either the credential to reach it or the reason not to try.
 type candidate struct {
 	cluster    *clustersapi.ManagedCluster
 	secret     *corev1.Secret
 	credential membership.Credential
-	refusal    *finding
+	refusal    *probe.Finding
 }
 
-// admit decides which clusters to connect to, given the credential Secrets by namespace. The result is oldest first.
-func admit(managed []clustersapi.ManagedCluster, secrets map[string]*corev1.Secret) []candidate {
+func (c candidate) pulls() bool { return c.cluster.Spec.SyncMode != clustersapi.Push }
+
+// admit decides which clusters to serve, given the credential Secrets by namespace, and which namespaces have an agent.
+// The result is oldest first.
+func admit(managed []clustersapi.ManagedCluster, secrets map[string]*corev1.Secret, hasAgent func(namespace string) bool) []candidate {
 	clusters := make([]*clustersapi.ManagedCluster, len(managed))
 	for i := range managed {
 		clusters[i] = &managed[i]
@@ -44,14 +40,17 @@ func admit(managed []clustersapi.ManagedCluster, secrets map[string]*corev1.Secr
 	for i, mc := range clusters {
 		c := candidate{cluster: mc, secret: secrets[mc.Namespace]}
 		if why, duplicate := rejected[mc.Namespace+"/"+mc.Name]; duplicate {
-			c.refusal = &finding{reason: appsapi.ReasonDuplicate, message: why}
-		} else {
+			c.refusal = &probe.Finding{Reason: appsapi.ReasonDuplicate, Message: why}
+		} else if !c.pulls() {
 			c.credential, c.refusal = credentialOf(mc, c.secret)
+		} else if c.credential.ClusterID = mc.Spec.ClusterID; !hasAgent(mc.Namespace) {
+			c.credential.ClusterID, c.refusal = "", &probe.Finding{Reason: clustersapi.ReasonNoCredential, Message: fmt.Sprintf(
+				"no agent has joined as this cluster; run 'atoll token create --cluster %s', then 'atoll install --agent' in the member", mc.Name)}
 		}
 		// Two joins at the same moment can each miss the other.
 		if other, taken := nameOfID[c.credential.ClusterID]; taken {
-			c.refusal = &finding{reason: appsapi.ReasonDuplicate, message: fmt.Sprintf("this is the same cluster as %s; run 'atoll leave %s'", other, mc.Name)}
-		} else if c.refusal == nil {
+			c.refusal = &probe.Finding{Reason: appsapi.ReasonDuplicate, Message: fmt.Sprintf("this is the same cluster as %s; run 'atoll leave %s'", other, mc.Name)}
+		} else if c.refusal == nil && c.credential.ClusterID != "" {
 			nameOfID[c.credential.ClusterID] = mc.Name
 		}
 		candidates[i] = c
@@ -59,14 +58,9 @@ func admit(managed []clustersapi.ManagedCluster, secrets map[string]*corev1.Secr
 	return candidates
 }
 
-func credentialOf(mc *clustersapi.ManagedCluster, secret *corev1.Secret) (membership.Credential, *finding) {
-	refuse := func(reason, format string, args ...any) (membership.Credential, *finding) {
-		return membership.Credential{}, &finding{reason: reason, message: fmt.Sprintf(format, args...)}
-	}
-	for _, unsupported := range fleet.UnsupportedInCluster(&mc.Spec) {
-		if unsupported.Blocks {
-			return refuse(appsapi.ReasonUnsupported, "%s", unsupported.Message)
-		}
+func credentialOf(mc *clustersapi.ManagedCluster, secret *corev1.Secret) (membership.Credential, *probe.Finding) {
+	refuse := func(reason, format string, args ...any) (membership.Credential, *probe.Finding) {
+		return membership.Credential{}, &probe.Finding{Reason: reason, Message: fmt.Sprintf(format, args...)}
 	}
 	if secret == nil {
 		return refuse(clustersapi.ReasonNoCredential, "the hub has no credential for the cluster; %s", joinAgain(mc.Name))

@@ -18,6 +18,7 @@ import (
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/probe"
 )
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -41,7 +42,9 @@ func TestAdmit(t *testing.T) {
 		{"z", "same-namespace", clustersapi.Push, "", "", "Duplicate"},
 		{"b", "first", clustersapi.Push, "first", "2", "Duplicate"},
 		{"c", "same-cluster", clustersapi.Push, "same-cluster", "1", "Duplicate"},
-		{"d", "pulls", clustersapi.Pull, "pulls", "3", "Unsupported"},
+		{"d", "pulls", clustersapi.Pull, "pulls", "3", "NoCredential"},
+		{"agent", "has-an-agent", clustersapi.Dual, "", "6", ""},
+		{"agent-2", "pushed-to-too", clustersapi.Pull, "", "1", "Duplicate"},
 		{"e", "declared", clustersapi.Push, "", "", "NoCredential"},
 		{"f", "heir", clustersapi.Push, "departed", "4", "NoCredential"},
 		{"g", "damaged", clustersapi.Push, "damaged", "", "NoCredential"},
@@ -49,7 +52,7 @@ func TestAdmit(t *testing.T) {
 	} {
 		clusters = append(clusters, clustersapi.ManagedCluster{
 			ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: c.name, CreationTimestamp: metav1.NewTime(noon.Add(time.Duration(i) * time.Second))},
-			Spec:       clustersapi.ManagedClusterSpec{SyncMode: c.mode},
+			Spec:       clustersapi.ManagedClusterSpec{SyncMode: c.mode, ClusterID: c.id},
 		})
 		if want[c.namespace+"/"+c.name] = c.want; c.owner != "" {
 			secrets[c.namespace] = &corev1.Secret{}
@@ -57,10 +60,10 @@ func TestAdmit(t *testing.T) {
 		}
 	}
 	got := map[string]string{}
-	for _, c := range admit(clusters, secrets) {
+	for _, c := range admit(clusters, secrets, func(namespace string) bool { return strings.HasPrefix(namespace, "agent") }) {
 		key := c.cluster.Namespace + "/" + c.cluster.Name
 		if got[key] = ""; c.refusal != nil {
-			got[key] = c.refusal.reason
+			got[key] = c.refusal.Reason
 		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -91,8 +94,8 @@ func TestDiagnose(t *testing.T) {
 		"anything else":   {"", overHTTP(errors.New("reset")), 0, "Unreachable", "connection fails"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := diagnose(credentialFor("east", "id", "https://east.test"), answer{clusterID: tc.id}, tc.err, noon.Add(tc.after))
-			if got.reason != tc.reason || !strings.Contains(got.message, tc.message) || strings.Contains(got.message, "54321") {
+			got := diagnose(credentialFor("east", "id", "https://east.test"), probe.Answer{ClusterID: tc.id}, tc.err, noon.Add(tc.after))
+			if got.Reason != tc.reason || !strings.Contains(got.Message, tc.message) || strings.Contains(got.Message, "54321") {
 				t.Errorf("got %+v, want %s with %q and nothing that varies between probes", got, tc.reason, tc.message)
 			}
 		})
@@ -100,7 +103,7 @@ func TestDiagnose(t *testing.T) {
 }
 
 func TestOnlyALastingFailureIsReported(t *testing.T) {
-	var failures streak
+	var failures probe.Streak
 	for i, step := range []struct {
 		reason   string
 		reported bool
@@ -109,7 +112,7 @@ func TestOnlyALastingFailureIsReported(t *testing.T) {
 		{"Unreachable", false}, {"Unreachable", false}, {"Unreachable", true}, {"Unauthorized", true},
 		{"Ready", true}, {"WrongCluster", true},
 	} {
-		if got := failures.confirms(finding{reason: step.reason}); got != step.reported {
+		if got := failures.Confirms(probe.Finding{Reason: step.reason}); got != step.reported {
 			t.Errorf("probe %d (%s) is reported: %t", i, step.reason, got)
 		}
 	}

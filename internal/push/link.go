@@ -3,7 +3,6 @@ package push
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +14,9 @@ import (
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/deliver"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/observe"
+	"github.com/atoll-fleet/atoll/internal/probe"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 // link probes one member, renews its token, and runs its delivery and its lookout. A new token reaches a running link;
@@ -25,12 +27,12 @@ type link struct {
 	identity  membership.Identity
 	timing    timing
 	log       logr.Logger
-	// reported is raised when finding changes, and wake when stored does.
-	reported, wake signal
+	// reported is raised when finding changes, and renewed when stored does.
+	reported, renewed wake.Signal
 
-	lookout *lookout
+	lookout *observe.Lookout
 	stored  atomic.Pointer[storedToken]
-	finding atomic.Pointer[finding]
+	finding atomic.Pointer[probe.Finding]
 	// member is nil until a probe has shown that the right cluster answers.
 	member atomic.Pointer[deliver.Member]
 
@@ -48,7 +50,7 @@ type storedToken struct {
 
 func (l *link) use(secret *corev1.Secret, token membership.Token) {
 	if old := l.stored.Swap(&storedToken{token, secret}); old != nil && old.Token != token {
-		l.wake.raise()
+		l.renewed.Raise()
 	}
 }
 
@@ -72,20 +74,20 @@ func (l *link) ended() bool {
 	}
 }
 
-func (l *link) publish(f finding) {
+func (l *link) publish(f probe.Finding) {
 	if old := l.finding.Swap(&f); old == nil || *old != f {
-		l.reported.raise()
+		l.reported.Raise()
 	}
 }
 
 func (l *link) run(ctx context.Context) {
-	defer l.lookout.close()
+	defer l.lookout.Close()
 	if err := l.serve(ctx); err != nil {
-		found := finding{
-			reason:  clustersapi.ReasonNoCredential,
-			message: fmt.Sprintf("the Secret %s/%s cannot be used: %v; %s", l.namespace, membership.CredentialName, err, joinAgain(l.identity.ClusterName)),
+		found := probe.Finding{
+			Reason:  clustersapi.ReasonNoCredential,
+			Message: fmt.Sprintf("the Secret %s/%s cannot be used: %v; %s", l.namespace, membership.CredentialName, err, joinAgain(l.identity.ClusterName)),
 		}
-		l.lookout.probed(nil, found, false)
+		l.lookout.Probed(nil, found, false)
 		l.publish(found)
 	}
 }
@@ -96,12 +98,12 @@ func (l *link) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return currentToken{next, &l.stored} })
-	prober, err := newProber(config, l.timing.timeout)
+	membership.SignWith(config, func() string { return l.stored.Load().Value })
+	prober, err := probe.New(config, l.timing.timeout)
 	if err != nil {
 		return err
 	}
-	defer prober.connections.CloseAll()
+	defer prober.Close()
 	var stopDelivery func()
 	defer func() {
 		if stopDelivery != nil {
@@ -109,60 +111,53 @@ func (l *link) serve(ctx context.Context) error {
 		}
 	}()
 
-	var failures streak
+	var failures probe.Streak
 	var lastRenewal time.Time
 	for {
 		stored := l.stored.Load()
-		answer, err := prober.probe(ctx)
+		answer, err := prober.Probe(ctx)
 		if ctx.Err() != nil {
 			return nil
 		}
 		found := diagnose(membership.Credential{Identity: l.identity, Token: stored.Token}, answer, err, time.Now())
-		returned := found.ready() && failures >= failuresToReport // not after one slow answer, as everything is read again
-		l.lookout.probed(config, found, returned)
+		returned := found.Ready() && failures >= probe.FailuresToReport // not after one slow answer, as everything is read again
+		l.lookout.Probed(config, found, returned)
 		switch {
-		case found.ready() && stopDelivery == nil:
+		case found.Ready() && stopDelivery == nil:
 			stopDelivery = l.startDelivery(ctx, config)
 		case returned:
 			if member := l.member.Load(); member != nil {
 				member.Resync()
 			}
-		case found.reason == clustersapi.ReasonWrongCluster && stopDelivery != nil:
+		case found.Reason == clustersapi.ReasonWrongCluster && stopDelivery != nil:
 			stopDelivery()
 			stopDelivery = nil
 		}
-		if failures.confirms(found) {
+		if failures.Confirms(found) {
 			l.publish(found)
 		}
-		if err != nil && failures == failuresToReport {
+		if err != nil && failures == probe.FailuresToReport {
 			l.log.Info("Cluster fails its probes", "error", err.Error())
 		}
-		if found.ready() && time.Now().After(stored.RenewAt()) && time.Since(lastRenewal) >= l.timing.renewRetry {
+		if found.Ready() && time.Now().After(stored.RenewAt()) && time.Since(lastRenewal) >= l.timing.renewRetry {
 			lastRenewal = time.Now()
 			if err := l.renew(ctx, prober, stored.secret); err != nil && ctx.Err() == nil {
 				l.log.Error(err, "Cannot renew the token; will retry", "expires", stored.Expires)
 			}
 		}
 
-		pause := l.timing.interval
-		if failures > 0 {
-			pause = min(time.Duration(failures)*l.timing.retry, max(pause/2, l.timing.retry))
-		}
-		select {
-		case <-ctx.Done():
+		if l.renewed.Await(ctx, wait.Jitter(failures.Pause(l.timing.interval, l.timing.retry), 0.1)); ctx.Err() != nil {
 			return nil
-		case <-l.wake:
-		case <-time.After(wait.Jitter(pause, 0.1)):
 		}
 	}
 }
 
 // renew only stores the new token, which comes back through the watch. The old one stays valid,
 // so a crash at any point loses nothing, and the Secret's resource version lets a concurrent join win.
-func (l *link) renew(ctx context.Context, prober *prober, secret *corev1.Secret) error {
+func (l *link) renew(ctx context.Context, prober *probe.Prober, secret *corev1.Secret) error {
 	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
 	defer cancel()
-	token, err := membership.RequestToken(ctx, prober.client, l.identity.Account)
+	token, err := membership.RequestToken(ctx, prober.Client, l.identity.Account)
 	if err != nil {
 		return err
 	}
@@ -183,7 +178,7 @@ func (l *link) startDelivery(ctx context.Context, config *rest.Config) func() {
 		defer close(done)
 		defer l.member.Store(nil)
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			member, err := deliver.NewMember(rest.CopyConfig(config), newDescriptions(l.hub, l.namespace), l.log)
+			member, err := deliver.NewMember(rest.CopyConfig(config), l.hub.inbox(l.namespace), l.log)
 			if err == nil {
 				l.member.Store(member)
 				err = member.Run(ctx)
@@ -198,18 +193,3 @@ func (l *link) startDelivery(ctx context.Context, config *rest.Config) func() {
 		<-done
 	}
 }
-
-// currentToken signs each request with the newest token, so that renewal restarts no watch.
-type currentToken struct {
-	next   http.RoundTripper
-	stored *atomic.Pointer[storedToken]
-}
-
-func (c currentToken) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.Header.Set("Authorization", "Bearer "+c.stored.Load().Value)
-	return c.next.RoundTrip(request)
-}
-
-// WrappedRoundTripper lets client-go reach the transport, to cancel requests and close connections.
-func (c currentToken) WrappedRoundTripper() http.RoundTripper { return c.next }

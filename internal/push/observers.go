@@ -1,12 +1,12 @@
 package push
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"sync"
 
 	"github.com/atoll-fleet/atoll/internal/fit"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 var (
@@ -16,7 +16,7 @@ var (
 
 // Observers watches the nodes and pods of the members that the scheduler asks for, and of no others.
 type Observers struct {
-	changes signal
+	changes wake.Signal
 
 	mu     sync.Mutex
 	wanted map[string]bool
@@ -24,14 +24,20 @@ type Observers struct {
 	routes map[string]route
 }
 
+// lookout answers for one cluster: an observe.Lookout, or a pull.Remote.
+type lookout interface {
+	Want(bool)
+	Member() fit.Member
+}
+
 // route is a cluster's lookout, or the reason why it has none.
 type route struct {
-	lookout *lookout
+	lookout lookout
 	refusal string
 }
 
 // NewObservers watches nothing yet. It works once it has been given to Add.
-func NewObservers() *Observers { return &Observers{changes: newSignal()} }
+func NewObservers() *Observers { return &Observers{changes: wake.New()} }
 
 // Watch takes the names of all clusters that are wanted. It never waits for one.
 func (o *Observers) Watch(clusters []string) {
@@ -54,15 +60,15 @@ func (o *Observers) Member(cluster string) fit.Member {
 	defer o.mu.Unlock()
 	switch r := o.routes[cluster]; {
 	case !o.wanted[cluster]:
-		return absent{errNotWatched}
+		return fit.Absent{Why: errNotWatched}
 	case o.routes == nil:
-		return absent{fit.ErrWarming}
+		return fit.Absent{Why: fit.ErrWarming}
 	case r.lookout != nil:
-		return r.lookout.member()
+		return r.lookout.Member()
 	case r.refusal != "":
-		return absent{errors.New(r.refusal)}
+		return fit.Absent{Why: errors.New(r.refusal)}
 	}
-	return absent{errNoLink}
+	return fit.Absent{Why: errNoLink}
 }
 
 // Changes is raised when an answer may have become another. Several raises count as one.
@@ -71,19 +77,19 @@ func (o *Observers) Changes() <-chan struct{} { return o.changes }
 func (o *Observers) assign() {
 	for name, r := range o.routes {
 		if r.lookout != nil {
-			r.lookout.want(o.wanted[name])
+			r.lookout.Want(o.wanted[name])
 		}
 	}
 }
 
-// reroute takes the supervisor's candidates, oldest first, and their links by namespace.
-func (o *Observers) reroute(candidates []candidate, links map[string]*link) {
+// reroute takes the supervisor's candidates, oldest first, and finds the lookouts of those that are not refused.
+func (o *Observers) reroute(candidates []candidate, lookoutOf func(candidate) lookout) {
 	routes := make(map[string]route, len(candidates))
 	for _, c := range candidates {
 		if c.refusal == nil {
-			routes[c.cluster.Name] = route{lookout: links[c.cluster.Namespace].lookout}
+			routes[c.cluster.Name] = route{lookout: lookoutOf(c)}
 		} else if _, taken := routes[c.cluster.Name]; !taken {
-			routes[c.cluster.Name] = route{refusal: c.refusal.message}
+			routes[c.cluster.Name] = route{refusal: c.refusal.Message}
 		}
 	}
 	o.mu.Lock()
@@ -92,12 +98,7 @@ func (o *Observers) reroute(candidates []candidate, links map[string]*link) {
 		o.routes = routes
 		o.assign()
 		if len(o.wanted) > 0 {
-			o.changes.raise()
+			o.changes.Raise()
 		}
 	}
 }
-
-// absent is a member that cannot be asked.
-type absent struct{ why error }
-
-func (a absent) Answer(context.Context, fit.Question) (fit.Answer, error) { return fit.Answer{}, a.why }

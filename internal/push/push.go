@@ -1,5 +1,6 @@
 // Package push delivers from the hub to members in Push mode, and keeps every ManagedCluster's status.
 //
+// What is known of the other members comes from package pull.
 // One loop, the supervisor, speaks only to the hub. All that can wait on a member runs in that member's link.
 package push
 
@@ -27,6 +28,9 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/observe"
+	"github.com/atoll-fleet/atoll/internal/pull"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const (
@@ -61,7 +65,13 @@ func add(mgr manager.Manager, log logr.Logger, observers *Observers, pace timing
 	// The manager's cache has no Secret's data, and should not.
 	onlyCredentials := fields.OneTermEqualSelector(metav1.ObjectNameField, membership.CredentialName)
 	credentials := toolscache.NewSharedInformer(toolscache.NewListWatchFromClient(core.RESTClient(), "secrets", metav1.NamespaceAll, onlyCredentials), &corev1.Secret{}, 0)
+	changed := wake.New()
+	agents, err := pull.Add(mgr, log, changed, observers.changes)
+	if err != nil {
+		return err
+	}
 	return mgr.Add(&supervisor{
+		agents:      agents,
 		hubClients:  hubClients{cached: mgr.GetCache(), live: mgr.GetAPIReader(), writer: mgr.GetClient()},
 		informers:   mgr.GetCache(),
 		credentials: credentials,
@@ -69,7 +79,7 @@ func add(mgr manager.Manager, log logr.Logger, observers *Observers, pace timing
 		log:         log.WithName("push"),
 		timing:      pace,
 		observers:   observers,
-		changed:     newSignal(),
+		changed:     changed,
 		links:       map[string]*link{},
 	})
 }
@@ -79,18 +89,6 @@ type hubClients struct {
 	writer       client.Client
 }
 
-// signal wakes one goroutine. Raising it never blocks, and several raises count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 type supervisor struct {
 	hubClients
 	informers   cache.Informers
@@ -98,9 +96,10 @@ type supervisor struct {
 	recorder    events.EventRecorder
 	log         logr.Logger
 	timing      timing
-	changed     signal
+	changed     wake.Signal
 	running     sync.WaitGroup
 	observers   *Observers
+	agents      *pull.Agents
 	// settled is set once the scheduler has had time to say which clusters it wants.
 	settled atomic.Bool
 
@@ -122,14 +121,16 @@ func (s *supervisor) Start(ctx context.Context) error {
 	}
 	defer time.AfterFunc(s.timing.capacity, func() {
 		s.settled.Store(true)
-		s.changed.raise()
+		s.changed.Raise()
 	}).Stop()
 	for ctx.Err() == nil {
 		var retry <-chan time.Time
+		began := time.Now()
 		if err := s.sync(ctx); err != nil && ctx.Err() == nil {
 			s.log.Error(err, "Cannot update clusters; will retry")
 			retry = time.After(s.timing.retry)
 		}
+		wake.Sleep(ctx, min(4*time.Since(began), s.timing.retry)) // a pass reads every cluster, and a large fleet never rests
 		select {
 		case <-ctx.Done():
 		case <-s.changed:
@@ -140,8 +141,8 @@ func (s *supervisor) Start(ctx context.Context) error {
 }
 
 func (s *supervisor) watch(ctx context.Context) error {
-	changed := func(any) { s.changed.raise() }
-	onAnyChange := toolscache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(_, _ any) { s.changed.raise() }}
+	changed := func(any) { s.changed.Raise() }
+	onAnyChange := toolscache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(_, _ any) { s.changed.Raise() }}
 	onNewSpec := toolscache.ResourceEventHandlerFuncs{AddFunc: s.notify, DeleteFunc: s.notify, UpdateFunc: func(before, after any) {
 		if a, b := before.(client.Object), after.(client.Object); a.GetGeneration() != b.GetGeneration() || a.GetUID() != b.GetUID() {
 			s.notify(after)
@@ -160,7 +161,7 @@ func (s *supervisor) watch(ctx context.Context) error {
 		return fmt.Errorf("watch credentials: %w", err)
 	}
 	s.running.Go(func() { s.credentials.RunWithContext(ctx) })
-	toolscache.WaitForCacheSync(ctx.Done(), s.credentials.HasSynced)
+	toolscache.WaitForCacheSync(ctx.Done(), s.credentials.HasSynced, s.agents.HasSynced)
 	return ctx.Err()
 }
 
@@ -189,9 +190,14 @@ func (s *supervisor) sync(ctx context.Context) error {
 		secret := object.(*corev1.Secret)
 		secrets[secret.Namespace] = secret
 	}
-	candidates := admit(list.Items, secrets)
+	candidates := admit(list.Items, secrets, s.agents.Has)
 	links := s.relink(ctx, candidates)
-	s.observers.reroute(candidates, links)
+	s.observers.reroute(candidates, func(c candidate) lookout {
+		if c.pulls() {
+			return s.agents.Remote(c.cluster.Namespace)
+		}
+		return links[c.cluster.Namespace].lookout
+	})
 
 	var writers errgroup.Group
 	writers.SetLimit(hubWriters)
@@ -199,9 +205,11 @@ func (s *supervisor) sync(ctx context.Context) error {
 	for i, c := range candidates {
 		found := c.refusal
 		var capacity *clustersapi.Capacity
-		if found == nil {
+		if found == nil && c.pulls() {
+			found, capacity = s.agents.Finding(c.cluster)
+		} else if found == nil {
 			l := links[c.cluster.Namespace]
-			found, capacity = l.finding.Load(), l.lookout.capacity(c.cluster.Status.Capacity, !s.settled.Load())
+			found, capacity = l.finding.Load(), l.lookout.Capacity(c.cluster.Status.Capacity, !s.settled.Load())
 		}
 		writers.Go(func() error {
 			// A conflict means that the cache is behind, and its catching up brings another pass.
@@ -220,7 +228,7 @@ func (s *supervisor) relink(ctx context.Context, candidates []candidate) map[str
 	defer s.mu.Unlock()
 	links := make(map[string]*link, len(candidates))
 	for _, c := range candidates {
-		if c.refusal != nil {
+		if c.refusal != nil || c.pulls() {
 			continue
 		}
 		l := s.links[c.cluster.Namespace]
@@ -248,9 +256,9 @@ func (s *supervisor) startLink(ctx context.Context, c candidate, predecessor *li
 	l := &link{
 		hub: s.hubClients, namespace: c.cluster.Namespace, identity: c.credential.Identity,
 		timing: s.timing, log: s.log.WithValues("cluster", c.cluster.Name),
-		reported: s.changed, wake: newSignal(), cancel: cancel, done: make(chan struct{}),
+		reported: s.changed, renewed: wake.New(), cancel: cancel, done: make(chan struct{}),
 	}
-	l.lookout = &lookout{log: l.log, changes: s.observers.changes, reported: s.changed, pause: s.timing.capacity}
+	l.lookout = observe.NewLookout(l.log, s.observers.changes, s.changed, s.timing.capacity)
 	l.use(c.secret, c.credential.Token)
 	s.running.Go(func() {
 		defer close(l.done)

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
@@ -147,11 +148,12 @@ func TestATokenIsRenewedWithoutRestartingWatches(t *testing.T) {
 func TestJoiningAgainRepairsACluster(t *testing.T) {
 	f := newFixture(t)
 	f.start(brisk)
-	f.declare("mended", clustersapi.ManagedClusterSpec{SyncMode: clustersapi.Pull, Taints: []corev1.Taint{{Key: "old", Effect: corev1.TaintEffectNoExecute}}})
-	declared := f.await("mended", "Unsupported")
+	f.declare("mended", clustersapi.ManagedClusterSpec{SyncMode: clustersapi.Pull, ClusterInitBaseName: "base", Taints: []corev1.Taint{{Key: "old", Effect: corev1.TaintEffectNoExecute}}})
+	declared := f.await("mended", "NoCredential")
 	if !meta.IsStatusConditionTrue(declared.Status.Conditions, "Unsupported") || len(declared.Labels) != 2 || declared.Spec.Taints[0].TimeAdded == nil {
 		t.Errorf("want the Unsupported condition, both labels and a time on the taint; got %+v", declared)
 	}
+	f.must(f.hub.Patch(t.Context(), declared, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"clusterInitBaseName":null}}`))))
 	unused, err := testenv.FreeAddress()
 	f.must(err)
 	f.join("mended", f.server.Config)

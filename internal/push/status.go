@@ -18,11 +18,12 @@ import (
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/probe"
 )
 
 // report writes a cluster only if there is news. Until its first probe has ended, found is nil and the status
 // stays as it is, so that a restart of the hub changes nothing.
-func (s *supervisor) report(ctx context.Context, cluster *clustersapi.ManagedCluster, found *finding, capacity *clustersapi.Capacity) error {
+func (s *supervisor) report(ctx context.Context, cluster *clustersapi.ManagedCluster, found *probe.Finding, capacity *clustersapi.Capacity) error {
 	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
 	defer cancel()
 	if complete := completed(cluster, time.Now()); complete != nil {
@@ -43,13 +44,13 @@ func (s *supervisor) report(ctx context.Context, cluster *clustersapi.ManagedClu
 	if err := s.writer.Status().Update(ctx, updated); err != nil {
 		return fmt.Errorf("write status: %w", err)
 	}
-	if before := meta.FindStatusCondition(cluster.Status.Conditions, clustersapi.ConditionReady); before == nil || before.Reason != found.reason {
+	if before := meta.FindStatusCondition(cluster.Status.Conditions, clustersapi.ConditionReady); before == nil || before.Reason != found.Reason {
 		severity := corev1.EventTypeWarning
-		if found.ready() {
+		if found.Ready() {
 			severity = corev1.EventTypeNormal
 		}
-		s.recorder.Eventf(updated, nil, severity, found.reason, "Connect", "%s", condition.Clip(found.message))
-		s.log.Info("Cluster changed state", "cluster", cluster.Name, "reason", found.reason, "message", found.message)
+		s.recorder.Eventf(updated, nil, severity, found.Reason, "Connect", "%s", condition.Clip(found.Message))
+		s.log.Info("Cluster changed state", "cluster", cluster.Name, "reason", found.Reason, "message", found.Message)
 	}
 	return nil
 }
@@ -72,15 +73,15 @@ func completed(cluster *clustersapi.ManagedCluster, now time.Time) *clustersapi.
 }
 
 // statusOf keeps the last known facts of a cluster that does not answer.
-func statusOf(cluster *clustersapi.ManagedCluster, found finding, now time.Time) clustersapi.ManagedClusterStatus {
-	conditions := append([]metav1.Condition{condition.New(clustersapi.ConditionReady, found.ready(), found.reason, found.message)},
+func statusOf(cluster *clustersapi.ManagedCluster, found probe.Finding, now time.Time) clustersapi.ManagedClusterStatus {
+	conditions := append([]metav1.Condition{condition.New(clustersapi.ConditionReady, found.Ready(), found.Reason, found.Message)},
 		condition.Unsupported(fleet.UnsupportedInCluster(&cluster.Spec))...)
 	observation := condition.Observe(appsapi.Observation{Conditions: cluster.Status.Conditions}, cluster.Generation, now, conditions...)
 	return clustersapi.ManagedClusterStatus{
 		ObservedGeneration: observation.ObservedGeneration,
 		Conditions:         observation.Conditions,
-		KubernetesVersion:  cmp.Or(found.version, cluster.Status.KubernetesVersion),
-		Platform:           cmp.Or(found.platform, cluster.Status.Platform),
-		APIServerURL:       cmp.Or(found.server, cluster.Status.APIServerURL),
+		KubernetesVersion:  cmp.Or(found.Version, cluster.Status.KubernetesVersion),
+		Platform:           cmp.Or(found.Platform, cluster.Status.Platform),
+		APIServerURL:       cmp.Or(found.Server, cluster.Status.APIServerURL),
 	}
 }

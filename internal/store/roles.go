@@ -42,7 +42,7 @@ func accessObjects() ([]*unstructured.Unstructured, error) {
 			Rule("get list watch", clusters, "fitqueries managedclusters"),
 			Rule("patch", clusters, "fitqueries/status"),
 			Rule("get", "", "configmaps secrets"),
-			Rule("get update", "coordination.k8s.io", "leases", own),
+			Rule("get create update patch", "coordination.k8s.io", "leases", own),
 			Rule("create", "", "serviceaccounts/token", own)),
 		role(clustersapi.RoleClusterAccess,
 			Rule("access", clusters, "managedclusters/proxy"),

@@ -43,7 +43,7 @@ func Shared(tb testing.TB, name string) string {
 	tb.Helper()
 	path := filepath.Join(filepath.Dir(Root(tb)), "shared", filepath.FromSlash(name))
 	if _, err := os.Stat(path); err != nil {
-		missing(tb, "../shared/"+name+" is not there")
+		Missing(tb, "../shared/"+name+" is not there")
 	}
 	return path
 }
@@ -58,13 +58,13 @@ func Program(tb testing.TB, name string) string {
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
-		missing(tb, name+" is neither in $KUBEBUILDER_ASSETS nor on $PATH")
+		Missing(tb, name+" is neither in $KUBEBUILDER_ASSETS nor on $PATH")
 	}
 	return path
 }
 
-// missing skips the test, except in CI, where a skipped test would pass unnoticed.
-func missing(tb testing.TB, message string) {
+// Missing skips the test, except in CI, where a skipped test would pass unnoticed.
+func Missing(tb testing.TB, message string) {
 	tb.Helper()
 	if os.Getenv("CI") == "true" {
 		tb.Fatal(message)

@@ -224,26 +224,21 @@ func testUninstall(s, member *scene) {
 	s.run("", "install").exits(1).says("nothing was changed", "still being deleted")
 }
 
-func bootstrapKubeconfig(token string) string {
-	return `{apiVersion: v1, kind: Config, current-context: hub, contexts: [{name: hub, context: {cluster: hub, user: new}}],
-  clusters: [{name: hub, cluster: {server: "https://hub.example"}}], users: [{name: new, user: {token: ` + token + `}}]}`
-}
-
 func TestAgentAsAnAddOn(t *testing.T) {
 	s := sceneOn(t, "other")
 	const first = "install --agent --name east --image example.com/atoll:1 --bootstrap-kubeconfig -"
 	s.writesNothing(func() {
 		s.run("", "install --agent --name east").exits(2).says("--bootstrap-kubeconfig")
-		s.run(bootstrapKubeconfig("one"), first+" --cluster-role editt").exits(1).says("no ClusterRole editt")
+		s.run(testenv.BootstrapKubeconfig("one"), first+" --cluster-role editt").exits(1).says("no ClusterRole editt")
 	})
-	s.ok(bootstrapKubeconfig("one"), first+" --tunnel").prints("secret/atoll-agent-bootstrap created", "/atoll:deliver:cluster-admin created").omits("customresourcedefinition", "PodSecurity")
+	s.ok(testenv.BootstrapKubeconfig("one"), first+" --tunnel").prints("secret/atoll-agent-bootstrap created", "/atoll:deliver:cluster-admin created").omits("customresourcedefinition", "PodSecurity")
 	s.wantRestricted(manifests.ComponentAgent)
 	s.ok("", "install --agent").omits("created", "configured", "deleted")
 
 	s.ok("", "install --agent --image example.com/atoll:2 --cluster-role edit").prints("/atoll:deliver:edit created", "/atoll:deliver:cluster-admin deleted", "atoll-agent-bootstrap unchanged")
 	s.ok("", "install --agent").omits("cluster-admin")
 	s.wantContainer(manifests.ComponentAgent, "example.com/atoll:2", "--name=east", "--bootstrap-kubeconfig=$(BOOTSTRAP_KUBECONFIG)", "--tunnel")
-	s.ok(bootstrapKubeconfig("two"), "install --agent --bootstrap-kubeconfig -").prints("atoll-agent-bootstrap configured", "deployment.apps/atoll-agent configured")
+	s.ok(testenv.BootstrapKubeconfig("two"), "install --agent --bootstrap-kubeconfig -").prints("atoll-agent-bootstrap configured", "deployment.apps/atoll-agent configured")
 
 	credential, inventory := &corev1.Secret{ObjectMeta: inSystem(manifests.CredentialSecret)}, &corev1.Secret{ObjectMeta: inSystem("an-inventory")}
 	s.must(errors.Join(s.hub.Create(t.Context(), credential), s.hub.Create(t.Context(), inventory)))
@@ -275,13 +270,14 @@ func TestInstallRefusesWrongFlags(t *testing.T) {
 	} {
 		s.run("", "install --dry-run "+flags).exits(2).says(want)
 	}
-	good := bootstrapKubeconfig("abc")
+	good := testenv.BootstrapKubeconfig("abc")
 	for text, want := range map[string]string{
 		"":          "it is empty",
 		"{}":        "current-context",
 		"abcdef.01": "not a kubeconfig",
 		strings.Replace(good, "https", "http", 1):                                 "https",
-		strings.Replace(good, "token: abc", "client-key-data: YQ==", 1):           "no other credential",
+		strings.Replace(good, "token:", "client-key-data: YQ==, token:", 1):       "no other credential",
+		strings.Replace(good, "token: ", "token: admin", 1):                       "not a bootstrap token",
 		strings.Replace(good, "server:", "certificate-authority: ca, server:", 1): "other files",
 		strings.Replace(good, "users: [", "users: [{name: admin, user: {}}, ", 1): "several users",
 	} {

@@ -97,7 +97,7 @@ func TestRealApplications(t *testing.T) {
 	expectNone := podinfo.watchWrites("", podinfo.everyCluster()...)
 	podinfo.atoll(append([]string{"apply"}, podinfo.input...)...)
 	time.Sleep(quietPeriod)
-	podinfo.StartHub(t)
+	podinfo.Restart(t)
 	podinfo.barrier()
 	time.Sleep(quietPeriod)
 	expectNone()

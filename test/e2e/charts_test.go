@@ -187,7 +187,7 @@ func TestOneUpgradeForEachChangeAndNoneOtherwise(t *testing.T) {
 
 	repo.Add(t, charts.Shop(t, "1.1.0"))
 	expectNone := a.watchWrites(a.ns, a.Members...)
-	a.StartHub(t)
+	a.Restart(t)
 	a.deliver(documents...)
 	a.barrier()
 	a.atoll("diff", "app")

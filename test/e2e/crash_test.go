@@ -51,14 +51,14 @@ type killSwitch struct {
 	namespace string
 	seen      map[string]bool
 
-	victim *testenv.Process // nil unless armed
+	victim func() // kills; nil unless armed
 	write  string
 	moment rig.Moment
 }
 
 func (k *killSwitch) hook(side string) rig.Hook {
 	return func(r rig.Request, moment rig.Moment) bool {
-		if !r.Write || r.Resource == "events" || r.Resource == "managedclusters/status" {
+		if !r.Write || slices.Contains([]string{"events", "leases", "clusterregistrationrequests", "managedclusters/status"}, r.Resource) {
 			return true // these carry nothing that delivery or removal depends on
 		}
 		k.Lock()
@@ -74,13 +74,13 @@ func (k *killSwitch) hook(side string) rig.Hook {
 		if k.victim == nil || write != k.write || moment != k.moment || r.Name == "constant" {
 			return true
 		}
-		k.victim.Kill()
+		k.victim()
 		k.victim = nil
 		return false
 	}
 }
 
-func (k *killSwitch) arm(victim *testenv.Process, write string, moment rig.Moment) {
+func (k *killSwitch) arm(victim func(), write string, moment rig.Moment) {
 	k.Lock()
 	defer k.Unlock()
 	k.victim, k.write, k.moment = victim, write, moment
@@ -96,9 +96,19 @@ func TestKillingTheHubAroundEachKindOfWrite(t *testing.T) {
 	f := rig.Shared(t)
 	hubProxy, memberProxy := rig.NewProxy(t, f.Hub), rig.NewProxy(t, f.Members[0])
 	member := f.Rejoin(t, f.Members[0], func(c *rig.Cluster) { c.Kubeconfig = memberProxy.Kubeconfig })
-	restart := func(t *testing.T) { f.StartHub(t, "--kubeconfig", hubProxy.Kubeconfig) }
+	// An agent dies and returns with the hub, as the hub's own delivery does.
+	kill := func() {
+		f.Agent(member).Stop()
+		f.KillHub()
+	}
+	restart := func(t *testing.T) {
+		f.StartHub(t, "--kubeconfig", hubProxy.Kubeconfig)
+		if agent := f.Agent(member); agent != nil {
+			agent.Start(t, hubProxy.Kubeconfig)
+		}
+	}
 	restart(t)
-	defer f.StartHub(t)
+	defer f.Restart(t)
 
 	bystander := newApp(t)
 	bystander.deliver(configMap("settings", "{}"), secret("login", "value"), bystander.subscription("app", to(member)))
@@ -125,7 +135,7 @@ func TestKillingTheHubAroundEachKindOfWrite(t *testing.T) {
 					defer k.follow(a.ns)
 
 					liveThroughACrash(a, member, step, func(cause func()) {
-						k.arm(f.Controllers, write, moment)
+						k.arm(kill, write, moment)
 						cause()
 						select {
 						case <-f.Controllers.Exited():
@@ -140,11 +150,11 @@ func TestKillingTheHubAroundEachKindOfWrite(t *testing.T) {
 					}, func() {
 						if step != removal && strings.HasPrefix(write, "member") {
 							// Otherwise delivery finishes the interrupted Description before the hub has replaced it.
-							memberProxy.SetHook(func(r rig.Request, _ rig.Moment) bool { return !r.Write })
+							memberProxy.SetHook(func(r rig.Request, _ rig.Moment) bool { return !r.Write || r.Resource == "leases" })
 							restart(t)
 							a.at(a.Hub, member.Namespace, "Description/"+a.ns+".app").
 								gets("{.spec.inputs.subscriptionGeneration}", a.sub("app").field("{.metadata.generation}"))
-							f.KillHub()
+							kill()
 							memberProxy.SetHook(k.hook("member"))
 						}
 						restart(t)

@@ -43,7 +43,7 @@ func TestApplyLaterIsNotReleasedByAccident(t *testing.T) {
 		{"an annotation on the cluster", func() { a.managed(a.one).patch("metadata: {annotations: {note: " + a.ns + "}}") }},
 		{"a label on the Subscription", func() { a.sub("app").patch("metadata: {labels: {team: web}}") }},
 		{"applying the same template", func() { a.apply(configMap("settings", "{mode: base}")) }},
-		{"a restart", func() { a.StartHub(t); a.barrier(a.one) }},
+		{"a restart", func() { a.Restart(t); a.barrier(a.one) }},
 	} {
 		step.do()
 		a.await("app")

@@ -77,7 +77,11 @@ func (s *shortLives) until(change func(), done func(*appsapi.RolloutStatus) bool
 	defer s.mu.Unlock()
 	s.victim = nil
 	s.t.Log("kills:", s.kills)
-	for _, resource := range []string{"revisions", "subscriptions/status", "descriptions", "descriptions/status"} {
+	writes := []string{"revisions", "subscriptions/status", "descriptions"}
+	if !rig.Pulls(s.t) {
+		writes = append(writes, "descriptions/status")
+	}
+	for _, resource := range writes {
 		if s.kills["after "+resource] == 0 {
 			s.t.Errorf("no hub was killed after a write of %s: %v", resource, s.kills)
 		}

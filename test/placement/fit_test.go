@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/testenv"
 	"github.com/atoll-fleet/atoll/internal/testenv/rig"
 )
@@ -155,10 +156,18 @@ func TestMembersThatNoDynamicSubscriptionSelectsAreNotRead(t *testing.T) {
 	s := alone(t)
 	var reads [3]atomic.Int32
 	s.KillHub()
+	s.KillAgents()
+	aboutRoom := []string{"resourcequotas", "poddisruptionbudgets"}
+	if !rig.Pulls(t) { // an agent lists these now and then, to report its cluster's capacity
+		aboutRoom = append(aboutRoom, "pods", "nodes")
+	} else {
+		must(t, s.Hub.Client.DeleteAllOf(ctx, &clustersapi.FitQuery{}, client.InNamespace(s.two.Namespace)))
+		must(t, s.Hub.Client.DeleteAllOf(ctx, &clustersapi.FitQuery{}, client.InNamespace(s.three.Namespace)))
+	}
 	for i, member := range s.Members {
 		s.nodes(member, 4)
 		s.proxies[member].SetHook(func(r rig.Request, _ rig.Moment) bool {
-			if slices.Contains([]string{"pods", "nodes", "resourcequotas", "poddisruptionbudgets"}, r.Resource) {
+			if slices.Contains(aboutRoom, r.Resource) {
 				reads[i].Add(1)
 			}
 			return true
@@ -166,6 +175,7 @@ func TestMembersThatNoDynamicSubscriptionSelectsAreNotRead(t *testing.T) {
 		defer s.proxies[member].SetHook(nil)
 	}
 	s.restartHub(t)
+	s.StartAgents(t)
 	s.apply(s.app("fixed", 3, 1, static), s.app("web", 2, 1, to(s.one)))
 	s.runs("fixed", counts{1, 1, 1})
 	s.runs("web", counts{2, 0, 0})

@@ -90,6 +90,7 @@ func sharedWorld(t *testing.T) *world {
 func startWorld(tb testing.TB) *world {
 	w := &world{Fleet: &rig.Fleet{}, proxies: map[*rig.Cluster]*rig.Proxy{}, kubelet: &kubelet{}, journal: &journal{}}
 	tb.Cleanup(w.KillHub)
+	tb.Cleanup(w.KillAgents)
 	for i, server := range kube.Servers(tb, "hub", "cluster-01", "cluster-02", "cluster-03") {
 		c, err := client.NewWithWatch(server.Config, client.Options{Scheme: scheme.Hub()})
 		must(tb, err)
@@ -104,7 +105,7 @@ func startWorld(tb testing.TB) *world {
 		kube.StartScheduler(tb, server)
 		kube.StartComponent(tb, server, "kube-controller-manager", controllers, "--kube-api-qps=500", "--kube-api-burst=500")
 	}
-	w.Atoll(tb, "install", "--crds-only")
+	w.Install(tb)
 	w.restartHub(tb)
 	w.watch(tb)
 	for i, region := range []string{"ap-shanghai", "ap-shanghai", "ap-beijing"} { // as Clusternet's examples expect

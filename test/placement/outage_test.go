@@ -77,6 +77,7 @@ func TestAMemberThatGivesNoAnswerBlocksNobody(t *testing.T) {
 	// The member passes the hub's probes, but leaves every question about its room unanswered.
 	answering := make(chan struct{})
 	s.KillHub()
+	s.KillAgents()
 	s.proxies[s.three].SetHook(func(r rig.Request, _ rig.Moment) bool {
 		if r.Resource == "pods" || r.Resource == "nodes" {
 			select {
@@ -89,6 +90,7 @@ func TestAMemberThatGivesNoAnswerBlocksNobody(t *testing.T) {
 	})
 	defer s.proxies[s.three].SetHook(nil)
 	s.restartHub(t)
+	s.StartAgents(t)
 	answer := sync.OnceFunc(func() { close(answering) })
 	defer answer()
 

@@ -54,7 +54,7 @@ func parallel(t *testing.T) *scenario {
 
 func (s *scenario) end() {
 	if s.Failed() {
-		s.Logf("%s\n%s\nend of the hub's log:\n%s", s.command("status").Try(s).Stdout, s.command("get", "placements", "-o", "yaml").Try(s).Stdout, s.Controllers.LogTail())
+		s.Logf("%s\n%s\n%s", s.command("status").Try(s).Stdout, s.command("get", "placements", "-o", "yaml").Try(s).Stdout, s.LogTails())
 	}
 	defer func() {
 		must(s, s.Hub.Client.DeleteAllOf(ctx, &appsapi.Subscription{}, client.InNamespace(s.ns)))

@@ -84,7 +84,7 @@ func (s *APIServer) AtollWrites(tb testing.TB) []Write {
 	return ByAtoll(s.Writes(tb))
 }
 
-// ByAtoll keeps the writes whose user agent starts with "atoll".
+// ByAtoll keeps the writes whose user agent starts with "atoll", apart from heartbeats and elections.
 func ByAtoll(writes []Write) []Write {
-	return slices.DeleteFunc(writes, func(w Write) bool { return !strings.HasPrefix(w.UserAgent, "atoll") })
+	return slices.DeleteFunc(writes, func(w Write) bool { return !strings.HasPrefix(w.UserAgent, "atoll") || w.Resource == "leases" })
 }

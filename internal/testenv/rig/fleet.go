@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -64,8 +65,13 @@ type Fleet struct {
 	Members []*Cluster
 	// Controllers is the running 'atoll hub'.
 	Controllers *testenv.Process
+	// GatewayURL is empty unless the hub runs as installed.
+	GatewayURL string
 	// up is the running 'atoll up', if the hub is embedded.
 	up *testenv.Process
+	// hubPod is nil unless the hub runs as installed, and agents, by name, unless the members pull.
+	hubPod *pod
+	agents map[string]*Agent
 }
 
 var (
@@ -88,6 +94,7 @@ func Main(m *testing.M) int {
 	code := kube.Main(m)
 	if shared.fleet != nil {
 		shared.fleet.KillHub()
+		shared.fleet.KillAgents()
 		if shared.fleet.up != nil {
 			shared.fleet.up.Kill()
 		}
@@ -109,20 +116,31 @@ func Shared(tb testing.TB) *Fleet {
 	if shared.fleet == nil {
 		f := &Fleet{}
 		f.startClusters(tb)
-		f.Atoll(tb, "install", "--crds-only")
+		f.Install(tb)
 		f.StartHub(tb)
 		for i, region := range []string{"eu", "us", "us"} {
-			f.Members[i].Region = region
+			if f.Members[i].Region = region; f.Members[i].Simulated && Pulls(tb) {
+				f.Atoll(tb, "leave", f.Members[i].Name) // 'atoll up' has joined it
+			}
 			f.Join(tb, f.Members[i])
 		}
 		shared.broken = false
 	}
 	tb.Cleanup(func() {
 		if tb.Failed() {
-			tb.Logf("end of the hub's log:\n%s", shared.fleet.Controllers.LogTail())
+			tb.Log(shared.fleet.LogTails())
 		}
 	})
 	return shared.fleet
+}
+
+// LogTails returns the ends of the logs of Atoll's processes.
+func (f *Fleet) LogTails() string {
+	tails := "end of the hub's log:\n" + f.Controllers.LogTail()
+	for name, agent := range f.agents {
+		tails += fmt.Sprintf("\nend of the log of %s's agent:\n%s", name, agent.LogTail())
+	}
+	return tails
 }
 
 // startClusters starts what $ATOLL_TEST_FLEET asks for.
@@ -170,20 +188,32 @@ func (f *Fleet) KillHub() {
 func (f *Fleet) StartHub(tb testing.TB, flags ...string) {
 	tb.Helper()
 	f.KillHub()
-	f.Controllers = f.Command(append([]string{"hub", "--leader-elect=false"}, flags...)...).Start(tb)
+	if f.hubPod == nil {
+		f.Controllers = f.Command(append([]string{"hub", "--leader-elect=false"}, flags...)...).Start(tb)
+		return
+	}
+	kubeconfig := f.Hub.Kubeconfig
+	if i := slices.Index(flags, "--kubeconfig"); i >= 0 { // for its address alone
+		kubeconfig, flags = flags[i+1], slices.Concat(flags[:i], flags[i+2:])
+	}
+	f.Controllers = f.hubPod.start(tb, kubeconfig, flags...)
 }
 
 // Join adds a member and waits until it is Ready.
 func (f *Fleet) Join(tb testing.TB, member *Cluster) {
 	tb.Helper()
-	args := []string{"join", member.Name, "--member-kubeconfig", member.Kubeconfig}
+	var args []string
 	if member.Region != "" {
 		args = append(args, "--label", "region="+member.Region)
 	}
 	if strings.TrimPrefix(member.Namespace, clustersapi.NamespacePrefix) != member.Name {
 		args = append(args, "--cluster-namespace", member.Namespace)
 	}
-	f.Atoll(tb, args...)
+	if Pulls(tb) {
+		f.joinByAgent(tb, member, append(args, "--cluster", member.Name))
+	} else {
+		f.Atoll(tb, append([]string{"join", member.Name, "--member-kubeconfig", member.Kubeconfig}, args...)...)
+	}
 	f.AwaitMember(tb, member, true)
 }
 

@@ -50,7 +50,9 @@ rules:
   - leases
   verbs:
   - get
+  - create
   - update
+  - patch
 - apiGroups:
   - ""
   resourceNames:

@@ -1,4 +1,4 @@
-package push
+package observe
 
 import (
 	"context"
@@ -13,14 +13,15 @@ import (
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fit"
-	"github.com/atoll-fleet/atoll/internal/observe"
+	"github.com/atoll-fleet/atoll/internal/probe"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
-// lookout runs an observer for one link, while the cluster is wanted and known to be the right one.
-type lookout struct {
+// Lookout runs an Observer while its cluster is wanted and known to be the right one.
+type Lookout struct {
 	log logr.Logger
-	// changes wakes the scheduler, and reported the supervisor.
-	changes, reported signal
+	// changes is raised when an answer may have become another, and reported when the capacity has.
+	changes, reported wake.Signal
 	// pause separates two measurements of capacity.
 	pause   time.Duration
 	running sync.WaitGroup
@@ -31,31 +32,37 @@ type lookout struct {
 	config  *rest.Config
 	failure error
 	// observer is nil unless it runs. measured is nil when there are no figures that can be trusted.
-	observer *observe.Observer
+	observer *Observer
 	stop     context.CancelFunc
 	measured *clustersapi.Capacity
 	warm     bool
 }
 
-func (l *lookout) want(wanted bool) {
+// NewLookout observes nothing yet. The pause separates two measurements of capacity.
+func NewLookout(log logr.Logger, changes, reported wake.Signal, pause time.Duration) *Lookout {
+	return &Lookout{log: log, changes: changes, reported: reported, pause: pause}
+}
+
+// Want says whether anybody may ask about the cluster's room.
+func (l *Lookout) Want(wanted bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.wanted = wanted
 	l.adjust()
 }
 
-// probed takes the result of each probe. returned says that the member has been away for long.
-func (l *lookout) probed(config *rest.Config, found finding, returned bool) {
+// Probed takes the result of each probe. returned says that the member has been away for long.
+func (l *Lookout) Probed(config *rest.Config, found probe.Finding, returned bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var failure error
-	if found.ready() {
+	if found.Ready() {
 		l.config = config
-	} else if failure = errors.New(found.message); found.reason == clustersapi.ReasonWrongCluster || found.reason == clustersapi.ReasonNoCredential {
+	} else if failure = errors.New(found.Message); found.Reason == clustersapi.ReasonWrongCluster || found.Reason == clustersapi.ReasonNoCredential {
 		l.config = nil
 	}
 	if l.wanted && fmt.Sprint(failure) != fmt.Sprint(l.failure) {
-		defer l.changes.raise()
+		defer l.changes.Raise()
 	}
 	if l.failure = failure; l.observer != nil {
 		if returned {
@@ -66,52 +73,53 @@ func (l *lookout) probed(config *rest.Config, found finding, returned bool) {
 	l.adjust()
 }
 
-// close returns once no observer runs.
-func (l *lookout) close() {
+// Close returns once no observer runs.
+func (l *Lookout) Close() {
 	l.mu.Lock()
 	if l.config = nil; l.failure == nil {
-		l.failure = errNoLink
+		l.failure = errStopped
 	}
 	l.adjust()
 	l.mu.Unlock()
 	l.running.Wait()
 }
 
-func (l *lookout) adjust() {
+func (l *Lookout) adjust() {
 	switch needed := l.wanted && l.config != nil; {
 	case !needed && l.observer != nil:
 		l.stop()
 		l.observer, l.measured, l.warm = nil, nil, false
-		l.reported.raise()
+		l.reported.Raise()
 	case needed && l.observer == nil && l.failure == nil:
-		dirty := newSignal()
-		observer, err := observe.New(l.config, l.log, func() {
-			l.changes.raise()
-			dirty.raise()
+		dirty := wake.New()
+		observer, err := New(l.config, l.log, func() {
+			l.changes.Raise()
+			dirty.Raise()
 		})
 		if l.failure = err; err != nil {
 			return
 		}
-		ctx, stop := context.WithCancel(context.Background()) // close ends it
+		ctx, stop := context.WithCancel(context.Background()) // Close ends it
 		l.observer, l.stop = observer, stop
 		l.running.Go(func() { observer.Run(ctx) })
 		l.running.Go(func() { l.measure(ctx, observer, dirty) })
 	}
 }
 
-func (l *lookout) member() fit.Member {
+// Member is good for one round.
+func (l *Lookout) Member() fit.Member {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.observer != nil:
 		return l.observer
 	case l.failure != nil:
-		return absent{fmt.Errorf("%w: %w", fit.ErrStale, l.failure)}
+		return fit.Absent{Why: fmt.Errorf("%w: %w", fit.ErrStale, l.failure)}
 	}
-	return absent{fit.ErrWarming}
+	return fit.Absent{Why: fit.ErrWarming}
 }
 
-func (l *lookout) measure(ctx context.Context, observer *observe.Observer, dirty signal) {
+func (l *Lookout) measure(ctx context.Context, observer *Observer, dirty wake.Signal) {
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -119,9 +127,9 @@ func (l *lookout) measure(ctx context.Context, observer *observe.Observer, dirty
 		}
 		capacity, _ := observer.Capacity() // no figures are better than old ones
 		l.mu.Lock()
-		if next := nextCapacity(l.measured, capacity); l.observer == observer && (next != l.measured || !l.warm) {
+		if next := NextCapacity(l.measured, capacity); l.observer == observer && (next != l.measured || !l.warm) {
 			l.measured, l.warm = next, true
-			l.reported.raise()
+			l.reported.Raise()
 		}
 		l.mu.Unlock()
 		select {
@@ -131,19 +139,19 @@ func (l *lookout) measure(ctx context.Context, observer *observe.Observer, dirty
 	}
 }
 
-// capacity returns what a status should say in place of stored. While the hub is starting, a cluster that
+// Capacity returns what a status should say in place of stored. While the hub is starting, a cluster that
 // is not wanted may be so in a moment.
-func (l *lookout) capacity(stored *clustersapi.Capacity, starting bool) *clustersapi.Capacity {
+func (l *Lookout) Capacity(stored *clustersapi.Capacity, starting bool) *clustersapi.Capacity {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.warm && l.failure == nil && (l.wanted || starting) {
 		return stored
 	}
-	return nextCapacity(stored, l.measured)
+	return NextCapacity(stored, l.measured)
 }
 
-// nextCapacity keeps the stored figures, with their time, unless there are others.
-func nextCapacity(stored, measured *clustersapi.Capacity) *clustersapi.Capacity {
+// NextCapacity keeps the stored figures, with their time, unless there are others.
+func NextCapacity(stored, measured *clustersapi.Capacity) *clustersapi.Capacity {
 	if stored == nil || measured == nil {
 		return measured
 	}

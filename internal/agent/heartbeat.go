@@ -1,0 +1,161 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/wake"
+	"github.com/atoll-fleet/atoll/internal/wire"
+)
+
+const (
+	beatTimeout = 10 * time.Second
+	// refusalPatience outlasts an API server that is still loading its accounts and roles.
+	refusalPatience = 10 * time.Second
+	// renewRetry separates attempts to renew or store a token, so that a wrong clock cannot cause a stream of writes.
+	renewRetry = time.Minute
+)
+
+// beat renews the Lease until ctx ends, or until the hub has refused the credential for some time.
+func (s *session) beat(ctx context.Context) error {
+	var (
+		lease        *coordinationv1.Lease
+		failures     int
+		refusedSince time.Time
+	)
+	s.news.Await(ctx, 4*probeTimeout) // for the first finding
+	for ctx.Err() == nil {
+		var err error
+		lease, err = s.renewLease(ctx, lease)
+		if !refused(err) {
+			refusedSince = time.Time{}
+		} else if refusedSince.IsZero() {
+			refusedSince = time.Now()
+		} else if time.Since(refusedSince) > refusalPatience {
+			return dismissal(s.held.ClusterName, *s.token.Load(), time.Now())
+		}
+		if err == nil {
+			if s.away.Store(false); failures > 1 {
+				s.Log.Info("The hub answers again")
+			}
+			if failures > 0 {
+				s.descriptions.retry.Raise()
+				s.queries.retry.Raise()
+			}
+			failures = 0
+			wake.Sleep(ctx, time.Second/4)
+			s.news.Await(ctx, wait.Jitter(s.beatInterval()*9/10, 0.1))
+			continue
+		}
+		if failures++; failures == 2 && ctx.Err() == nil {
+			s.Log.Error(err, outage(err), "hub", s.held.Server)
+		}
+		if _, answered := errors.AsType[*apierrors.StatusError](err); !answered {
+			s.away.Store(true)
+			s.hub.connections.CloseAll() // one that has silently died would hold the watches too
+		}
+		wake.Sleep(ctx, backOff(failures-1, min(s.beatInterval(), longestPause)))
+	}
+	return ctx.Err()
+}
+
+func outage(err error) string {
+	const meanwhile = "; drift is still repaired, and nothing is deleted"
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return "The server's certificate is not from the pinned authority. If the hub's has changed, give the agent a new bootstrap kubeconfig" + meanwhile
+	}
+	return "Heartbeats do not reach the hub" + meanwhile
+}
+
+func dismissal(name string, token membership.Token, now time.Time) error {
+	cause := fmt.Sprintf("cluster %s has left the hub, or another agent has taken its place", name)
+	if now.After(token.Expires) {
+		cause = fmt.Sprintf("it expired at %s, before it could be renewed", token.Expires.UTC().Format(time.RFC3339))
+	}
+	return fmt.Errorf("the hub refuses this agent's credential: %s. The workloads keep running. "+
+		"To join again, give the agent a bootstrap kubeconfig from 'atoll token create --cluster %s'; else run 'atoll uninstall --agent'", cause, name)
+}
+
+// renewLease takes and returns the Lease as the hub has it, or nil if that is not known.
+func (s *session) renewLease(ctx context.Context, lease *coordinationv1.Lease) (_ *coordinationv1.Lease, err error) {
+	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
+	defer cancel()
+	s.mu.Lock()
+	report := s.report
+	s.mu.Unlock()
+	if !report.Ready() {
+		report.Capacity = nil
+	}
+	text, err := report.Encode()
+	for again := true; err == nil; again, lease = false, nil {
+		if lease == nil {
+			if lease, err = s.readLease(ctx); err != nil {
+				break
+			}
+		}
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, clustersapi.AnnotationReport, text)
+		lease.Spec.HolderIdentity, lease.Spec.RenewTime = &s.held.ClusterName, new(metav1.NowMicro())
+		lease.ManagedFields = nil
+		if err = s.hub.Update(ctx, lease); err == nil {
+			duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+			s.interval.Store(int64(max(duration, wire.LeaseDuration(0, 0)) / wire.BeatsPerLease))
+			return lease, nil
+		}
+		if again && (apierrors.IsConflict(err) || apierrors.IsNotFound(err)) { // the hub has set another duration
+			err = nil
+		}
+	}
+	return nil, err
+}
+
+func (s *session) readLease(ctx context.Context) (*coordinationv1.Lease, error) {
+	lease, key := &coordinationv1.Lease{}, client.ObjectKey{Namespace: s.held.namespace, Name: clustersapi.AgentAccount}
+	err := s.hub.Get(ctx, key, lease)
+	if !apierrors.IsNotFound(err) {
+		return lease, err
+	}
+	// A right that is limited to one name allows an apply, but no create.
+	if err := s.hub.Apply(ctx, coordinationapply.Lease(key.Name, key.Namespace), client.FieldOwner("atoll-agent")); err != nil {
+		return nil, err
+	}
+	return lease, s.hub.Get(ctx, key, lease)
+}
+
+// renew replaces the token after a third of its life. The old one stays valid, so a crash at any point loses nothing.
+func (s *session) renew(ctx context.Context) error {
+	stored := s.held
+	for ; ctx.Err() == nil; wake.Sleep(ctx, wait.Jitter(renewRetry, 0.5)) {
+		attempt, cancel := context.WithTimeout(ctx, hubTimeout)
+		var err error
+		if time.Now().Round(0).After(s.token.Load().RenewAt()) && !s.away.Load() { // by the wall clock, which counts a sleep
+			var token membership.Token
+			if token, err = membership.RequestAgentToken(attempt, s.hub, stored.namespace); err == nil {
+				s.token.Store(&token)
+				s.Log.Info("Renewed the token", "expires", token.Expires)
+			}
+		}
+		if next := stored; err == nil && stored.Token != *s.token.Load() {
+			next.Token = *s.token.Load()
+			if err = s.saveCredential(attempt, next); err == nil {
+				stored = next
+			}
+		}
+		if cancel(); err != nil && ctx.Err() == nil {
+			s.Log.Error(err, "Cannot renew the token; will retry", "expires", stored.Token.Expires)
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/atoll-fleet/atoll/internal/agent"
+	"github.com/atoll-fleet/atoll/internal/bootstrap"
+	"github.com/atoll-fleet/atoll/internal/membership"
+)
+
+func newAgentCommand(a *app) *cobra.Command {
+	var (
+		options                             agent.Options
+		kubeconfig, healthAddr, metricsAddr string
+		leaderElect                         bool
+		verbosity                           int
+	)
+	cmd := &cobra.Command{
+		Use:   "agent --name NAME --bootstrap-kubeconfig FILE",
+		Short: "Run the pull agent for the cluster that the kubeconfig names",
+		Long: `Run the pull agent for the cluster that the kubeconfig names, until interrupted.
+'atoll install --agent' runs it inside that cluster instead.
+
+The agent only dials out. It uses the bootstrap token once, and then keeps a credential of its
+own in the member, which it renews. While the hub is away it repairs drift and deletes nothing.`,
+		Example: `  atoll token create --label region=eu > bootstrap.yaml
+  atoll agent --kubeconfig edge.yaml --name edge-1 --bootstrap-kubeconfig bootstrap.yaml`,
+		GroupID: groupRun,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := (membership.JoinRequest{Name: options.Name}).Validate(); err != nil {
+				return usageError{err}
+			}
+			if options.TunnelURL != "" && !options.Tunnel {
+				return usagef("--tunnel-url needs --tunnel")
+			}
+			if kubeconfig != "" {
+				if options.Invitation, _, err = a.readInvitation(kubeconfig); err != nil {
+					return err
+				}
+			}
+			member, err := a.restConfig()
+			if err != nil {
+				return err
+			}
+			if !leaderElect {
+				options.Identity = ""
+			} else if options.Identity == "" {
+				host, _ := os.Hostname() // only for people who read the Lease
+				options.Identity = cmp.Or(host, "agent") + "-" + rand.Text()[:8]
+			}
+			options.Log = newServerLog(a.errOut, verbosity)
+			running, err := agent.New(member, options)
+			if err != nil {
+				return err
+			}
+			ctx, stop := context.WithCancel(cmd.Context())
+			defer stop()
+			if err := errors.Join(serveHTTP(ctx, "--health-addr", healthAddr, healthHandler(running.Ready)), serveHTTP(ctx, "--metrics-addr", metricsAddr, metricsHandler())); err != nil {
+				return err
+			}
+			return running.Run(ctx)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Name, "name", "", "the cluster's name on the hub")
+	flags.StringVar(&kubeconfig, "bootstrap-kubeconfig", "", "what 'atoll token create' printed; a cluster that has joined needs none")
+	flags.BoolVar(&options.Tunnel, "tunnel", false, "let the hub's users reach this cluster, as themselves, through a tunnel that the agent opens")
+	flags.StringVar(&options.TunnelURL, "tunnel-url", "", "dial the hub's gateway at this URL (default: the one that the hub publishes)")
+	flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding a Lease in the member; turn this off only if no other agent can be running")
+	flags.StringVar(&options.Identity, "identity", "", "this agent's name in that Lease, which no other running agent may have (default: random)")
+	addServerFlags(flags, &healthAddr, &metricsAddr, &verbosity)
+	_ = cmd.MarkFlagRequired("name") // the flag exists
+	return cmd
+}
+
+// readInvitation returns a bootstrap kubeconfig, and its text in UTF-8.
+func (a *app) readInvitation(path string) (*bootstrap.Invitation, []byte, error) {
+	in := a.in
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, nil, fmt.Errorf("--bootstrap-kubeconfig: %w", err)
+		}
+		defer file.Close() //nolint:errcheck // it is only read
+		in = file
+	}
+	invitation, text, err := bootstrap.Read(in)
+	if err != nil {
+		return nil, nil, fmt.Errorf("--bootstrap-kubeconfig %s: %w; give what 'atoll token create' prints on the hub", path, err)
+	}
+	if invitation.Hub.CA == "" {
+		a.warnf("%s has no certificate-authority-data, so the agent can trust the hub only if a public authority vouches for it", path)
+	}
+	return invitation, text, nil
+}
+
+func healthHandler(ready func() bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !ready() {
+			http.Error(w, "the cluster has not joined yet", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+func metricsHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))
+	return mux
+}
+
+// serveHTTP serves in the background until ctx ends. Without an address it does nothing.
+func serveHTTP(ctx context.Context, flag, address string, handler http.Handler) error {
+	if address == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }() // it ends only when closed
+	return nil
+}
