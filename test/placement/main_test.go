@@ -88,7 +88,7 @@ func sharedWorld(t *testing.T) *world {
 }
 
 func startWorld(tb testing.TB) *world {
-	w := &world{Fleet: &rig.Fleet{}, proxies: map[*rig.Cluster]*rig.Proxy{}, kubelet: &kubelet{}, journal: &journal{}}
+	w := &world{Fleet: &rig.Fleet{Tunnels: true}, proxies: map[*rig.Cluster]*rig.Proxy{}, kubelet: &kubelet{}, journal: &journal{}}
 	tb.Cleanup(w.KillHub)
 	tb.Cleanup(w.KillAgents)
 	for i, server := range kube.Servers(tb, "hub", "cluster-01", "cluster-02", "cluster-03") {

@@ -96,6 +96,7 @@ func TestCordonDrainAndNoExecute(t *testing.T) {
 	s.runs("fixed", counts{2, 3, 3})
 
 	var drain *testenv.Process
+	s.AwaitTunnels(t)
 	s.moves(func() { drain = s.Command("drain", s.one.Name).Start(t); s.Cleanup(drain.Kill) }, counts{0, 4, 4}, "web", "fixed")
 	if code := drain.ExitCode(); code != 0 {
 		t.Errorf("drain ended with %d:\n%s", code, drain.Log())

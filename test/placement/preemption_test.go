@@ -48,6 +48,7 @@ func TestTwoReplicasTakeTwoVictimsWhoLaterReturn(t *testing.T) {
 	s := parallel(t)
 	s.fillTwoClusters()
 	s.isSettled("low")
+	s.AwaitTunnels(t)
 	planning := s.command("plan", "--fleet", "-f", "-")
 	planning.Stdin = s.app("high", 2, 1, highPriority)
 	plan := planning.Try(s)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -122,13 +123,26 @@ func (f *Fleet) Restart(tb testing.TB) {
 func (f *Fleet) joinByAgent(tb testing.TB, member *Cluster, grant []string) {
 	tb.Helper()
 	f.Agent(member).Stop()
-	agent := InstallAgent(tb, member, f.Atoll(tb, append([]string{"token", "create"}, grant...)...).Stdout)
+	agent := InstallAgent(tb, member, f.Atoll(tb, append([]string{"token", "create"}, grant...)...).Stdout, "--tunnel="+strconv.FormatBool(f.Tunnels))
 	if f.agents == nil {
 		f.agents = map[string]*Agent{}
 	}
 	f.agents[member.Name] = agent
 	agent.Start(tb, f.Hub.Kubeconfig)
 	agent.AwaitReady(tb)
+}
+
+// AwaitTunnels waits until commands can read every member, which after a restart of the hub takes a moment.
+func (f *Fleet) AwaitTunnels(tb testing.TB) {
+	tb.Helper()
+	for name := range f.agents {
+		testenv.Eventually(tb, func() error {
+			if result := f.Command("snapshot", "--cluster", name).Try(tb); result.Code != 0 {
+				return errors.New(result.Stderr)
+			}
+			return nil
+		})
+	}
 }
 
 // Vacate lets a member leave until the test ends, whatever joins in its place meanwhile.

@@ -67,6 +67,8 @@ type Fleet struct {
 	Controllers *testenv.Process
 	// GatewayURL is empty unless the hub runs as installed.
 	GatewayURL string
+	// Tunnels makes agents join with one.
+	Tunnels bool
 	// up is the running 'atoll up', if the hub is embedded.
 	up *testenv.Process
 	// hubPod is nil unless the hub runs as installed, and agents, by name, unless the members pull.
