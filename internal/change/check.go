@@ -200,20 +200,6 @@ func (c *checker) checkSubscription(ref appsapi.SubscriptionRef) {
 	}
 }
 
-func (c *checker) noteDropped(name string, was, is *subject) {
-	var dropped []appsapi.ObjectRef
-	for _, template := range was.templates {
-		_, kept := slices.BinarySearchFunc(is.templates, template.Ref, func(t *fleet.Template, ref appsapi.ObjectRef) int { return fleet.CompareRefs(t.Ref, ref) })
-		if !kept {
-			dropped = append(dropped, template.Ref)
-		}
-	}
-	if len(dropped) > 0 {
-		c.report(false, "%s: it no longer lists %s%s, and so removes %s from the %s that it selects",
-			name, dropped[0], moreTemplates(len(dropped)-1), pronoun(len(dropped)), release.Count(len(was.selected), "cluster"))
-	}
-}
-
 func moreTemplates(n int) string {
 	if n == 0 {
 		return ""

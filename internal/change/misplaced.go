@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 )
 
@@ -49,9 +50,9 @@ func withoutNamespace(ref appsapi.ObjectRef) appsapi.ObjectRef {
 
 // namespaceAdvice says what to do about a Localization in a namespace that is no cluster's.
 func (c *checker) namespaceAdvice(namespace string) string {
-	for _, cluster := range c.after.Clusters {
-		if namespace == fleet.DefaultClusterNamespace(cluster.Name) || namespace == cluster.Name {
-			return fmt.Sprintf("that of cluster %s is %s", cluster.Name, cluster.Namespace)
+	for _, name := range []string{strings.TrimPrefix(namespace, clustersapi.NamespacePrefix), namespace} {
+		if i, found := slices.BinarySearchFunc(c.after.Clusters, name, func(c fleet.Cluster, name string) int { return strings.Compare(c.Name, name) }); found {
+			return fmt.Sprintf("that of cluster %s is %s", name, c.after.Clusters[i].Namespace)
 		}
 	}
 	return "'atoll clusters' lists those that are"

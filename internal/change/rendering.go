@@ -24,6 +24,7 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 		return err
 	}
 	failedBefore := c.failuresOf(was)
+	invalid := c.invalidInInput(renderer)
 	var order []finding
 	var shifts render.Shifts
 	clusters := map[finding][]string{}
@@ -40,7 +41,7 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 		}
 		result := renderer.Render(cluster)
 		for _, failure := range result.Failures {
-			if c.invalidInInput(failure.Override, renderer) || failure.Fetching {
+			if invalid[failure.Override] || failure.Fetching {
 				continue // checkInput has said so, or the hub will
 			}
 			if failure.Unavailable {
@@ -89,9 +90,14 @@ func rank(f finding) int {
 	return 1
 }
 
-func (c *checker) invalidInInput(id fleet.OverrideID, renderer *render.Renderer) bool {
-	return c.Input.Mode != Delete && c.own[overrideObject(id)] != nil &&
-		slices.ContainsFunc(renderer.Overrides(), func(o *render.Override) bool { return o.OverrideID == id && len(o.Problems()) > 0 })
+func (c *checker) invalidInInput(renderer *render.Renderer) map[fleet.OverrideID]bool {
+	invalid := map[fleet.OverrideID]bool{}
+	for _, o := range renderer.Overrides() {
+		if c.Input.Mode != Delete && c.own[overrideObject(o.OverrideID)] != nil && len(o.Problems()) > 0 {
+			invalid[o.OverrideID] = true
+		}
+	}
+	return invalid
 }
 
 // locate starts a message with the place in the input that brought it about, unless it names one already.

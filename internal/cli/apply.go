@@ -75,7 +75,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, flags *applyFlags, comple
 	if err != nil {
 		return err
 	}
-	a.warnAll(set.Warnings)
+	a.warnOfFirst(set.Warnings, flags.write.allWarnings, "--all-warnings")
 	items, err := complete(stored, itemsOf(set))
 	if err != nil {
 		return err
@@ -127,7 +127,7 @@ func (a *app) export(flags *applyFlags, complete completion) error {
 	if err != nil {
 		return err
 	}
-	a.warnAll(set.Warnings)
+	a.warnOfFirst(set.Warnings, flags.write.allWarnings, "--all-warnings")
 	if err := change.CheckOverrides(set.State().Overrides); err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ func newClustersCommand(a *app) *cobra.Command {
 		output   outputFlag
 		selector string
 		room     bool
+		all      bool
 		timeout  time.Duration
 	)
 	cmd := &cobra.Command{
@@ -70,21 +71,22 @@ and --room measures the rest.`,
 			})
 			defer a.noteSimulated(clustersOf(clusters)...)
 			if room {
-				a.measureRoom(cmd.Context(), hub, clusters, timeout)
+				a.measureRoom(cmd.Context(), hub, clusters, timeout, all)
 			} else if !output.structured() && output.format != formatName {
 				defer a.noteUnmeasured(clusters)
 			}
-			return a.printClusters(clusters, total, output)
+			return a.printClusters(clusters, total, output, all)
 		},
 	}
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "list only clusters with these labels")
 	cmd.Flags().BoolVar(&room, "room", false, "measure each cluster's room now, with the hub's credential")
 	cmd.Flags().DurationVar(&timeout, "timeout", 10*time.Second, "how long --room waits for each cluster")
+	addAllFlag(cmd, &all, "cluster and warning")
 	output.addTo(cmd, formatJSON, formatYAML, formatWide, formatName)
 	return cmd
 }
 
-func (a *app) printClusters(clusters []*clustersapi.ManagedCluster, total int, output outputFlag) error {
+func (a *app) printClusters(clusters []*clustersapi.ManagedCluster, total int, output outputFlag, all bool) error {
 	switch {
 	case output.structured():
 		for _, mc := range clusters {
@@ -101,14 +103,7 @@ func (a *app) printClusters(clusters []*clustersapi.ManagedCluster, total int, o
 	case len(clusters) == 0:
 		fmt.Fprintln(a.errOut, "No cluster has these labels.")
 	default:
-		if err := printClusterTable(a.out, clusters, output.format == formatWide, time.Now()); err != nil {
-			return err
-		}
-		for _, mc := range clusters {
-			if ready := clusterReadiness(mc); ready.Status != metav1.ConditionTrue {
-				a.warnf("cluster %s: %s", mc.Name, printable(ready.Message))
-			}
-		}
+		return a.printFleet(clusters, output.format == formatWide, all)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/observe"
+	"github.com/atoll-fleet/atoll/internal/progress"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -23,11 +24,13 @@ const parallelMeasurements = 16
 var roomHeaders = []string{"NODES", "CPU-FREE", "CPU-LIMITS", "MEMORY-FREE", "MEMORY-LIMITS"}
 
 // measureRoom replaces each ready cluster's capacity with what the cluster itself says now. An agent's report stands.
-func (a *app) measureRoom(ctx context.Context, hub client.Reader, clusters []*clustersapi.ManagedCluster, timeout time.Duration) {
+func (a *app) measureRoom(ctx context.Context, hub client.Reader, clusters []*clustersapi.ManagedCluster, timeout time.Duration, all bool) {
+	task := progress.Begin(ctx, "Measuring room")
 	failures := make([]error, len(clusters))
 	var group errgroup.Group
 	group.SetLimit(parallelMeasurements)
 	for i, mc := range clusters {
+		task.Set(i, len(clusters))
 		if clusterReadiness(mc).Status == metav1.ConditionFalse || mc.Spec.SyncMode != clustersapi.Push {
 			continue
 		}
@@ -45,11 +48,14 @@ func (a *app) measureRoom(ctx context.Context, hub client.Reader, clusters []*cl
 		})
 	}
 	_ = group.Wait() // one cluster's failure hides no other's figures
+	task.End()
+	var warnings []string
 	for i, err := range failures {
 		if err != nil {
-			a.warnf("cluster %s was not measured: %v", clusters[i].Name, err)
+			warnings = append(warnings, fmt.Sprintf("cluster %s was not measured: %v", clusters[i].Name, err))
 		}
 	}
+	a.warnOfFirst(warnings, all, "--all")
 }
 
 func (a *app) noteUnmeasured(clusters []*clustersapi.ManagedCluster) {

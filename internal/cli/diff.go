@@ -15,6 +15,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/diff"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/load"
+	"github.com/atoll-fleet/atoll/internal/progress"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/spelling"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -29,6 +30,7 @@ type diffOptions struct {
 	clusters    []string
 	color       string
 	asTemplate  bool
+	all         bool
 	// only is the Subscription that was named, if any.
 	only *appsapi.SubscriptionRef
 }
@@ -72,6 +74,7 @@ The exit status is 0 without differences, 1 with differences, and 2 on failure.`
 	o.input.addTo(cmd)
 	o.output.addTo(cmd, formatJSON, formatMarkdown)
 	a.charts.addTo(cmd)
+	addAllFlag(cmd, &o.all, "group, failure and warning")
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.from.paths, "from", nil, "compare with this earlier file or folder, and not with the hub (repeatable)")
 	flags.StringVar(&o.from.kustomize, "from-kustomize", "", "like --from, for a folder with a kustomization to build")
@@ -113,14 +116,14 @@ func (a *app) diff(cmd *cobra.Command, args []string, o *diffOptions) (err error
 	if err != nil {
 		return err
 	}
-	a.warnAll(report.Warnings)
+	a.warnOfFirst(report.Warnings, o.all, "--all")
 	switch o.output.format {
 	case formatJSON:
 		err = printJSON(a.out, report)
 	case formatMarkdown:
 		err = printDiffMarkdown(a.out, report)
 	default:
-		err = printDiff(a.out, report, usesColor(o.color, a.out))
+		err = printDiff(a.out, report, usesColor(o.color, a.out), o.all)
 	}
 	switch {
 	case err != nil:
@@ -177,7 +180,10 @@ func (a *app) diffFiles(ctx context.Context, o *diffOptions) (*diff.Report, erro
 	charts := a.newShelf(ctx, nil, later, earlier)
 	charts.Stock(ctx, from, standIns(from, o.clusters...)...)
 	charts.Stock(ctx, to, standIns(to, o.clusters...)...)
+	task := progress.Begin(ctx, "Comparing")
+	options.Progress = task.Set
 	report, err := diff.Files(from, to, options)
+	task.End()
 	if err != nil {
 		return nil, err
 	}
@@ -195,14 +201,17 @@ type hubView struct {
 }
 
 func (a *app) viewAsItIs(ctx context.Context) (*hubView, error) {
-	hub, stored, err := a.readHub(ctx)
+	hub, err := a.hubClient()
 	if err != nil {
 		return nil, err
 	}
-	state, err := stored.State()
+	stored, state, err := store.ReadToShow(ctx, hub)
+	if err != nil {
+		return nil, fmt.Errorf("read the hub: %w", err)
+	}
 	a.newShelf(ctx, hub).Stock(ctx, state)
 	shows := func(ref appsapi.SubscriptionRef) bool { return a.namespace == "" || ref.Namespace == a.namespace }
-	return &hubView{hub: hub, stored: stored, state: state, shows: shows}, err
+	return &hubView{hub: hub, stored: stored, state: state, shows: shows}, nil
 }
 
 func (a *app) viewIfApplied(cmd *cobra.Command, args []string, o *diffOptions) (*hubView, error) {
@@ -214,7 +223,7 @@ func (a *app) viewIfApplied(cmd *cobra.Command, args []string, o *diffOptions) (
 		Mode: change.Apply, Items: itemsOf(set), Source: describeCommand(cmd, args, &o.input), Stock: a.stocker(cmd.Context(), hub, true, set),
 	})
 	if err != nil {
-		a.warnAll(set.Warnings)
+		a.warnOfFirst(set.Warnings, o.all, "--all")
 		return nil, err
 	}
 	shows := func(ref appsapi.SubscriptionRef) bool { return slices.Contains(prepared.Concerned, ref) }
@@ -264,7 +273,10 @@ func (a *app) diffHub(cmd *cobra.Command, args []string, o *diffOptions) (_ *dif
 	if err != nil {
 		return nil, err
 	}
+	task := progress.Begin(ctx, "Comparing")
+	options.Progress = task.Set
 	report, err := diff.Hub(state, records, store.Unpacker(ctx, view.hub), options)
+	task.End()
 	if err != nil {
 		return nil, err
 	}

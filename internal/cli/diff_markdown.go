@@ -58,7 +58,7 @@ func printDiffMarkdown(w io.Writer, report *diff.Report) error {
 		out.WriteString(block)
 	}
 	if omitted > 0 {
-		fmt.Fprintf(&out, "\nNot shown, for length: %s. Run `atoll diff` without `-o markdown` for all of them.\n", release.Count(omitted, "more difference"))
+		fmt.Fprintf(&out, "\nNot shown, for length: %s. Run `atoll diff --all` without `-o markdown` for all of them.\n", release.Count(omitted, "more difference"))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err

@@ -49,7 +49,7 @@ func usesColor(choice string, w io.Writer) bool {
 	return is && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && os.Getenv("TERM") != ""
 }
 
-func printDiff(w io.Writer, report *diff.Report, colored bool) error {
+func printDiff(w io.Writer, report *diff.Report, colored, all bool) error {
 	out := bufio.NewWriter(w)
 	line := func(color, indent, text string) {
 		if colored && color != "" {
@@ -58,12 +58,31 @@ func printDiff(w io.Writer, report *diff.Report, colored bool) error {
 		fmt.Fprint(out, indent, text, "\n")
 	}
 	line(ansiBold, "", diffReach(report))
-	for _, failure := range report.Failures {
+	more := func(n int, noun string) {
+		if n > 0 {
+			line("", "", "")
+			line("", "", fmt.Sprintf("... and %s; --cluster NAME shows one cluster's, and --all every one", release.Count(n, "more "+noun)))
+		}
+	}
+	groups := worstGroups(report, all)
+	if len(groups) < len(report.Groups) {
+		reaches := reachOfObjects(report.Groups)
+		shown := worstOf(reaches, false, equallyBad)
+		for _, reach := range shown {
+			line(diffActions[reach.object.Action].color, "", reach.String())
+		}
+		if len(shown) < len(reaches) {
+			line("", "", "... and "+release.Count(len(reaches)-len(shown), "more object"))
+		}
+	}
+	failures := worstOf(report.Failures, all, func(f diff.Failure) int { return len(f.Clusters) })
+	for _, failure := range failures {
 		line("", "", "")
 		line(ansiRed, "", oneLine(diffClusters(failure.Subscription, failure.Clusters)+" would fail"))
 		line("", "  ", oneLine(failure.Message))
 	}
-	for _, group := range report.Groups {
+	more(len(report.Failures)-len(failures), "failure")
+	for _, group := range groups {
 		line("", "", "")
 		line(ansiBold, "", oneLine(diffClusters(group.Subscription, group.Clusters)))
 		line("", "", oneLine("When: "+diffWhen(group)))
@@ -81,6 +100,7 @@ func printDiff(w io.Writer, report *diff.Report, colored bool) error {
 			}
 		}
 	}
+	more(len(report.Groups)-len(groups), "group")
 	return out.Flush()
 }
 

@@ -36,7 +36,7 @@ had the same change share a line. Secrets' values are never shown.`,
 			if err != nil {
 				return err
 			}
-			a.warnAll(report.Warnings)
+			a.warnOfFirst(report.Warnings, output.structured(), "-o json")
 			if output.structured() {
 				err = output.print(a.out, report)
 			} else {

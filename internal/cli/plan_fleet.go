@@ -75,15 +75,11 @@ func (a *app) planFleet(cmd *cobra.Command, o *planOptions) (err error) {
 }
 
 func readAllRecords(ctx context.Context, hub client.Reader, subs []*appsapi.Subscription) (map[appsapi.SubscriptionRef]release.Records, error) {
-	records := make(map[appsapi.SubscriptionRef]release.Records, len(subs))
-	for _, sub := range subs {
-		own, err := store.ReadRecords(ctx, hub, fleet.RefTo(sub))
-		if err != nil {
-			return nil, err
-		}
-		records[fleet.RefTo(sub)] = own
+	refs := make([]appsapi.SubscriptionRef, len(subs))
+	for i, sub := range subs {
+		refs[i] = fleet.RefTo(sub)
 	}
-	return records, nil
+	return store.ReadAllRecords(ctx, hub, refs...)
 }
 
 // snapshotMembers leaves out, with a warning, the clusters that cannot be read in time.

@@ -50,6 +50,7 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		started = err == nil
+		a.addBar(cmd)
 		if cmd.Name() != "hub" && cmd.Name() != "up" {
 			silenceLibraries()
 		}

@@ -111,7 +111,7 @@ func TestStatusShowsPlacement(t *testing.T) {
 	s.Clusters = []appsapi.ClusterStatus{{Name: "east", State: appsapi.StateReady, Revision: 1, Share: new(int32(1)), Replicas: 1, ReadyReplicas: 1}}
 	s.NotChosen = []appsapi.PassedCluster{{Name: "north", Message: "has no room"}, {Name: "south", Message: "has no room"}}
 	var out strings.Builder
-	if err := (&app{out: &out, errOut: &out}).printStandings([]standing{s}); err != nil {
+	if err := (&app{out: &out, errOut: &out}).printStandings([]standing{s}, false); err != nil {
 		t.Fatal(err)
 	}
 	const want = "Subscription shop/s: Progressing under way priority 7 unplaced: 2 of 3 replicas of Deployment shop/web: short of 2 cpu " +

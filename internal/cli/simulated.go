@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
@@ -32,6 +32,8 @@ func (a *app) noteSimulatedNames(names ...string) {
 	switch last := len(names) - 1; {
 	case last == 0:
 		fmt.Fprintf(a.errOut, "note: %s is simulated; no container runs\n", names[0])
+	case last >= planRows:
+		fmt.Fprintf(a.errOut, "note: %s are simulated; no container runs\n", release.FirstFew(names, maxNamedClusters))
 	case last > 0:
 		fmt.Fprintf(a.errOut, "note: %s and %s are simulated; no container runs\n", strings.Join(names[:last], ", "), names[last])
 	}
@@ -43,11 +45,14 @@ func (a *app) noteSimulatedIn(ctx context.Context, hub client.Reader, standings 
 	if err != nil {
 		return // status also serves those who may read only Subscriptions
 	}
-	a.noteSimulated(slices.DeleteFunc(clustersOf(simulated), func(cluster fleet.Cluster) bool {
-		return !slices.ContainsFunc(standings, func(s standing) bool {
-			return s.OmittedClusters > 0 || slices.ContainsFunc(s.Clusters, func(c appsapi.ClusterStatus) bool { return c.Name == cluster.Name })
-		})
-	})...)
+	listed, omits := map[string]bool{}, false
+	for _, s := range standings {
+		omits = omits || s.OmittedClusters > 0
+		for _, c := range s.Clusters {
+			listed[c.Name] = true
+		}
+	}
+	a.noteSimulated(slices.DeleteFunc(clustersOf(simulated), func(cluster fleet.Cluster) bool { return !omits && !listed[cluster.Name] })...)
 }
 
 // notingSimulatedSnapshot adds to visit a note for a snapshot that was taken of a simulated cluster.

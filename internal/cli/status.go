@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -23,6 +24,7 @@ import (
 func newStatusCommand(a *app) *cobra.Command {
 	var (
 		allNamespaces bool
+		all           bool
 		output        outputFlag
 		wait          waitFlags
 	)
@@ -53,19 +55,26 @@ It goes on waiting for unplaced replicas, since room may come.`,
 			if ctx.Err() != nil {
 				return waitErr
 			}
-			standings, err := readStandings(ctx, hub, refs)
+			standings := wait.last
+			if standings == nil || waitErr != nil {
+				standings, err = readStandings(ctx, hub, refs)
+			}
+			if err == nil && all {
+				err = a.listOmitted(ctx, standings)
+			}
 			switch {
 			case err != nil:
 			case output.structured():
 				err = output.print(a.out, map[string]any{"subscriptions": standings})
 			default:
-				err = a.printStandings(standings)
+				err = a.printStandings(standings, all)
 			}
 			a.noteSimulatedIn(ctx, hub, standings)
 			return cmp.Or(waitErr, err)
 		},
 	}
 	cmd.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "show the Subscriptions of all namespaces, whatever -n says")
+	addAllFlag(cmd, &all, "Subscription and cluster")
 	output.addTo(cmd)
 	wait.addTo(cmd)
 	return cmd
@@ -107,14 +116,23 @@ type standing struct {
 // readStandings leaves out the Subscriptions that are gone.
 func readStandings(ctx context.Context, hub client.Reader, refs []appsapi.SubscriptionRef) ([]standing, error) {
 	state, err := store.ReadState(ctx, hub, false)
-	state.Subscriptions = slices.DeleteFunc(state.Subscriptions, func(sub *appsapi.Subscription) bool { return !slices.Contains(refs, fleet.RefTo(sub)) })
+	state.Subscriptions = among(state.Subscriptions, refs)
 	unobserved := release.Unobserved(state)
 	if apierrors.IsForbidden(err) {
 		// Somebody who may read only Subscriptions can still tell whether the hub has seen their specs.
 		state.Subscriptions, err = readSubscriptions(ctx, hub, refs)
 	}
+	return standingsOf(state.Subscriptions, unobserved), err
+}
+
+func among(subs []*appsapi.Subscription, refs []appsapi.SubscriptionRef) []*appsapi.Subscription {
+	wanted := sets.New(refs...)
+	return slices.DeleteFunc(subs, func(sub *appsapi.Subscription) bool { return !wanted.Has(fleet.RefTo(sub)) })
+}
+
+func standingsOf(subs []*appsapi.Subscription, unobserved map[appsapi.SubscriptionRef]bool) []standing {
 	standings := []standing{}
-	for _, sub := range state.Subscriptions {
+	for _, sub := range subs {
 		s := standing{SubscriptionRef: fleet.RefTo(sub), SubscriptionStatus: sub.Status}
 		s.Current = !unobserved[s.SubscriptionRef] && sub.Status.ObservedGeneration == sub.Generation
 		s.Reason, s.Message = appsapi.ReasonProgressing, "the hub has not seen the latest change; if this lasts, check that 'atoll hub' is running"
@@ -126,10 +144,15 @@ func readStandings(ctx context.Context, hub client.Reader, refs []appsapi.Subscr
 		}
 		standings = append(standings, s)
 	}
-	return standings, err
+	return standings
 }
 
 func readSubscriptions(ctx context.Context, hub client.Reader, refs []appsapi.SubscriptionRef) ([]*appsapi.Subscription, error) {
+	if len(refs) > planRows {
+		if subs, err := store.List[*appsapi.Subscription](ctx, hub, &appsapi.SubscriptionList{}); !apierrors.IsForbidden(err) {
+			return among(subs, refs), err
+		}
+	}
 	var subs []*appsapi.Subscription
 	for _, ref := range refs {
 		sub := &appsapi.Subscription{}
@@ -158,7 +181,10 @@ func (s standing) tally() string {
 	return tally
 }
 
-func (a *app) printStandings(standings []standing) error {
+func (a *app) printStandings(standings []standing, all bool) error {
+	if len(standings) > maxWhole && !all {
+		return a.printOverview(standings)
+	}
 	if len(standings) == 0 {
 		fmt.Fprintln(a.errOut, "No Subscriptions. Make one with 'atoll subscribe' or 'atoll apply'.")
 	}
@@ -175,7 +201,7 @@ func (a *app) printStandings(standings []standing) error {
 			fmt.Fprintf(a.out, "  a rollback holds %s, until %s\n", release.Count(s.HeldClusters, "cluster"), release.Command("resume", s.SubscriptionRef))
 		}
 		s.printPlacement(a.out)
-		errs = append(errs, a.printStages(s.Rollout), a.printClusterStatuses(&s.SubscriptionStatus))
+		errs = append(errs, a.printStages(s.Rollout), a.printClusterStatuses(&s.SubscriptionStatus, all))
 		if len(s.NotChosen) > 0 {
 			fmt.Fprintln(a.out)
 			printNotChosen(a.out, s.NotChosen)
@@ -184,11 +210,16 @@ func (a *app) printStandings(standings []standing) error {
 	return errors.Join(errs...)
 }
 
-func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
+func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus, all bool) error {
 	if len(status.Clusters) == 0 {
 		return nil
 	}
 	fmt.Fprintln(a.out)
+	shown := worstOf(status.Clusters, all, clusterStatusBadness)
+	omitted := len(status.Clusters) - len(shown) + int(status.OmittedClusters)
+	if omitted > 0 {
+		fmt.Fprintln(a.out, fleetCounts(status))
+	}
 	headers := []string{"CLUSTER", "STATE", "REVISION", "REPLICAS", "PENDING", "MESSAGE"}
 	divided := slices.ContainsFunc(status.Clusters, func(c appsapi.ClusterStatus) bool { return c.Share != nil })
 	if divided {
@@ -198,7 +229,7 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
 		headers = slices.Insert(headers, 1, "STAGE")
 	}
 	table := newTable(a.out, headers...)
-	for _, c := range status.Clusters {
+	for _, c := range shown {
 		revision, replicas := "-", "-"
 		if c.Revision > 0 {
 			revision = fmt.Sprint(c.Revision)
@@ -221,8 +252,8 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus) error {
 		table.row(cells...)
 	}
 	err := table.flush()
-	if status.OmittedClusters > 0 {
-		fmt.Fprintf(a.out, "... and %s; those that need attention are listed first\n", release.Count(status.OmittedClusters, "more cluster"))
+	if omitted > 0 {
+		fmt.Fprintf(a.out, "... and %s; those that need attention are listed first, and --all shows every one\n", release.Count(omitted, "more cluster"))
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/progress"
+	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 // noteTimeout keeps a hub that does not answer from holding a command long past its --timeout.
@@ -27,6 +30,8 @@ type waitFlags struct {
 	judge func(standing) (done bool, err error)
 	// success is then the last line of progress, since the Subscription is not Ready.
 	success string
+	// last is what await saw last.
+	last []standing
 }
 
 func (w *waitFlags) addTo(cmd *cobra.Command) {
@@ -42,9 +47,7 @@ func (w *waitFlags) run(ctx context.Context, a *app, hub client.Reader, subs ...
 	waitErr := w.await(ctx, a, hub, subs...)
 	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
 	defer cancel()
-	if standings, err := readStandings(ctx, hub, subs); err == nil {
-		a.noteSimulatedIn(ctx, hub, standings)
-	}
+	a.noteSimulatedIn(ctx, hub, w.last)
 	return waitErr
 }
 
@@ -59,13 +62,18 @@ func (w *waitFlags) await(ctx context.Context, a *app, hub client.Reader, subs .
 		defer cancel()
 	}
 	shown := map[string]string{}
+	task := progress.Begin(ctx, "Clusters ready")
+	defer task.End()
+	news, follow := progress.Above(ctx, a.errOut), &follower{hub: hub, refs: subs}
 	var unready error // why the wait goes on
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, 2*time.Second) {
 		began := time.Now()
-		standings, err := readStandings(ctx, hub, subs)
+		standings, err := follow.read(ctx, w.endsWith)
 		switch {
 		case err == nil:
-			a.showProgress(standings, shown)
+			w.last = standings
+			task.Set(readyClusters(standings))
+			showProgress(news, standings, shown)
 			unready = nil
 			for _, s := range standings {
 				if done, err := w.over(s); err != nil {
@@ -76,7 +84,7 @@ func (w *waitFlags) await(ctx context.Context, a *app, hub client.Reader, subs .
 			}
 			if unready == nil {
 				if w.success != "" {
-					fmt.Fprintln(a.errOut, w.success)
+					fmt.Fprintln(news, w.success)
 				}
 				return nil
 			}
@@ -94,6 +102,28 @@ func (w *waitFlags) await(ctx context.Context, a *app, hub client.Reader, subs .
 		case <-time.After(max(pause, 4*time.Since(began))): // a large hub is asked less often
 		}
 	}
+}
+
+// endsWith tells whether there is nothing more to wait for, for better or worse.
+func (w *waitFlags) endsWith(standings []standing) bool {
+	allDone := true
+	for _, s := range standings {
+		done, err := w.over(s)
+		if err != nil {
+			return true
+		}
+		allDone = allDone && done
+	}
+	return allDone
+}
+
+func readyClusters(standings []standing) (ready, total int) {
+	for _, s := range standings {
+		if total += int(s.DesiredReleases); s.Current {
+			ready += int(s.CompletedReleases)
+		}
+	}
+	return ready, total
 }
 
 func (w *waitFlags) over(s standing) (bool, error) {
@@ -139,8 +169,18 @@ func (s standing) asError() error {
 // progressLine is the latest news on a topic.
 type progressLine struct{ topic, text string }
 
-// showProgress prints a line for each Subscription and each stage that has news.
-func (a *app) showProgress(standings []standing, shown map[string]string) {
+// showProgress prints a line for each Subscription and each stage that has news. Many Subscriptions share one line.
+func showProgress(w io.Writer, standings []standing, shown map[string]string) {
+	tell := func(line progressLine) {
+		if shown[line.topic] != line.text {
+			shown[line.topic] = line.text
+			fmt.Fprintln(w, printable(line.text))
+		}
+	}
+	if len(standings) > maxWhole {
+		tell(progressLine{text: release.Count(len(standings), "Subscription") + ": " + countsOf(standings, func(s standing) string { return s.Reason })})
+		return
+	}
 	for _, s := range standings {
 		lines := s.stageProgress(shown)
 		line := fmt.Sprintf("%s: %s", s.SubscriptionRef, s.tally())
@@ -153,10 +193,7 @@ func (a *app) showProgress(standings []standing, shown map[string]string) {
 			lines = append(lines, progressLine{s.String(), line})
 		}
 		for _, line := range lines {
-			if shown[line.topic] != line.text {
-				shown[line.topic] = line.text
-				fmt.Fprintln(a.errOut, printable(line.text))
-			}
+			tell(line)
 		}
 	}
 }

@@ -18,13 +18,15 @@ import (
 
 // writeFlags are those of every command that changes templates or Atoll's kinds.
 type writeFlags struct {
-	dryRun dryRunFlag
-	wait   waitFlags
+	dryRun      dryRunFlag
+	wait        waitFlags
+	allWarnings bool
 }
 
 func (f *writeFlags) addTo(cmd *cobra.Command) {
 	f.dryRun.addTo(cmd)
 	f.wait.addTo(cmd)
+	cmd.Flags().BoolVar(&f.allWarnings, "all-warnings", false, "show every warning, however many there are")
 }
 
 // dryRunFlag is a switch that also takes the values that kubectl's users are in the habit of giving.
@@ -82,7 +84,7 @@ func (a *app) warnAll(warnings []string) {
 
 // commit writes a checked change, unless this is a dry run, and reports it.
 func (a *app) commit(ctx context.Context, prepared *store.Change, flags *writeFlags) error {
-	a.warnAll(prepared.Warnings)
+	a.warnOfFirst(prepared.Warnings, flags.allWarnings, "--all-warnings")
 	done, suffix := prepared.Steps, " (dry run)"
 	var err error
 	if !flags.dryRun {

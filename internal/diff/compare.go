@@ -18,6 +18,10 @@ type comparison struct {
 	outlooks []*outlook
 	compared map[[2]*render.Object][]hunk
 	report   *Report
+	// givers holds, for each object asked about, the outlooks that may have to do with it.
+	givers map[appsapi.ObjectRef][]*outlook
+	// advance is called for each cluster of each Subscription.
+	advance func()
 }
 
 func compare(w *world, outlooks []*outlook, options Options) (*Report, error) {
@@ -35,12 +39,17 @@ func compare(w *world, outlooks []*outlook, options Options) (*Report, error) {
 		}
 	}
 	report := &Report{Total: len(clusters), Groups: []Group{}, Failures: []Failure{}, Warnings: []string{}}
-	c := &comparison{outlooks: outlooks, compared: map[[2]*render.Object][]hunk{}, report: report}
-	for _, o := range outlooks {
-		if options.Shows == nil || options.Shows(fleet.RefTo(o.sub)) {
-			if err := c.follow(o, clusters); err != nil {
-				return nil, err
-			}
+	c := &comparison{outlooks: outlooks, compared: map[[2]*render.Object][]hunk{}, report: report, givers: map[appsapi.ObjectRef][]*outlook{}}
+	shown := slices.DeleteFunc(slices.Clone(outlooks), func(o *outlook) bool { return options.Shows != nil && !options.Shows(fleet.RefTo(o.sub)) })
+	done := 0
+	c.advance = func() {
+		if done++; options.Progress != nil {
+			options.Progress(done, len(shown)*len(clusters))
+		}
+	}
+	for _, o := range shown {
+		if err := c.follow(o, clusters); err != nil {
+			return nil, err
 		}
 	}
 	affected := map[string]bool{}
@@ -57,6 +66,7 @@ func compare(w *world, outlooks []*outlook, options Options) (*Report, error) {
 func (c *comparison) follow(o *outlook, clusters []string) error {
 	found, failures := newTally(clusters), map[string]int{}
 	for i, cluster := range clusters {
+		c.advance()
 		course, err := o.courseOf(cluster)
 		if err != nil {
 			return err
@@ -160,8 +170,8 @@ func (v *visit) update(before, after *render.Object, when When) {
 }
 
 func (v *visit) arrive(object *render.Object, when When) {
-	for _, other := range v.outlooks {
-		if there := v.courseUnder(other, object.Ref).has.find(object.Ref); there != nil {
+	for _, other := range v.giversOf(object.Ref) {
+		if there := v.courseUnder(other).has.find(object.Ref); there != nil {
 			v.update(there, object, when)
 			return
 		}
@@ -178,8 +188,8 @@ func (v *visit) leave(object *render.Object, m move) {
 }
 
 func (v *visit) whyKept(object *render.Object, m move) string {
-	for _, other := range v.outlooks {
-		if v.courseUnder(other, object.Ref).gives(object.Ref, m.when) {
+	for _, other := range v.giversOf(object.Ref) {
+		if v.courseUnder(other).gives(object.Ref, m.when) {
 			if other.name() == "" {
 				return "the files still give it"
 			}
@@ -203,9 +213,22 @@ func (v *visit) whyKept(object *render.Object, m move) string {
 	return "a " + object.Ref.Kind + " is deleted only with the annotation " + appsapi.AnnotationPrune + ": \"true\""
 }
 
-// courseUnder returns the cluster's course under another Subscription, if that has to do with an object.
-func (v *visit) courseUnder(other *outlook, ref appsapi.ObjectRef) course {
-	if other == v.own || !other.known[ref] && !other.hasCharts {
+func (c *comparison) giversOf(ref appsapi.ObjectRef) []*outlook {
+	givers, asked := c.givers[ref]
+	if !asked {
+		for _, o := range c.outlooks {
+			if o.known[ref] || o.hasCharts {
+				givers = append(givers, o)
+			}
+		}
+		c.givers[ref] = givers
+	}
+	return givers
+}
+
+// courseUnder returns the cluster's course under another Subscription.
+func (v *visit) courseUnder(other *outlook) course {
+	if other == v.own {
 		return course{}
 	}
 	c, known := v.others[other]

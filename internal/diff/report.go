@@ -51,6 +51,8 @@ type Options struct {
 	// Shows picks the Subscriptions to report. Nil picks all.
 	Shows func(appsapi.SubscriptionRef) bool
 	Now   time.Time
+	// Progress, if set, is told how many pairs of a Subscription and a cluster are done.
+	Progress func(done, total int)
 }
 
 func (o Options) showsCluster(name string) bool {

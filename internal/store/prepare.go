@@ -19,6 +19,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/progress"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -80,7 +81,10 @@ type trial struct {
 // run returns, by step, what the server finds wrong with it. An error is about the connection or the caller instead.
 func (t *trial) run(ctx context.Context, steps []*change.Step) ([]error, error) {
 	refusals := make([]error, len(steps))
+	task := progress.Begin(ctx, "Checking")
+	defer task.End()
 	err := forEach(steps, func(i int, step *change.Step) error {
+		task.Set(i, len(steps))
 		err := t.try(ctx, step)
 		if err == nil {
 			return nil
@@ -193,13 +197,13 @@ func (c *Change) unlessNamespaceMissing(err error) error {
 
 // readTimings must run before anything is written, since the hub moves at once.
 func (c *Change) readTimings(ctx context.Context) error {
+	descriptions, listErr := listDescriptions(ctx, c.hub, c.Concerned)
+	task := progress.Begin(ctx, "Working out who gets the change")
+	defer task.End()
 	err := forEach(c.Concerned, func(i int, ref appsapi.SubscriptionRef) error {
-		var records release.Records
-		var err error
-		if c.Staged(ref) {
-			records, err = ReadRecords(ctx, c.hub, ref)
-		} else {
-			records.Descriptions, err = listDescriptions(ctx, c.hub, ref)
+		records, err := release.Records{Descriptions: descriptions[ref]}, listErr
+		if err == nil && c.Staged(ref) {
+			records, err = completeRecords(ctx, c.hub, ref, records.Descriptions)
 		}
 		if apierrors.IsForbidden(err) {
 			c.Timings[i] = c.TimingUnknown(ref)

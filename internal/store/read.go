@@ -8,9 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -29,26 +27,10 @@ const (
 	parallelism = 16
 )
 
-// List reads all objects of a kind, page by page. It leaves the list that it is given empty.
-func List[T client.Object](ctx context.Context, hub client.Reader, empty client.ObjectList, options ...client.ListOption) ([]T, error) {
-	var all []T
-	for next := ""; ; {
-		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := hub.List(ctx, page, append([]client.ListOption{client.Limit(pageSize), client.Continue(next)}, options...)...); err != nil {
-			return nil, err
-		}
-		err := meta.EachListItem(page, func(item runtime.Object) error {
-			all = append(all, item.(T))
-			return nil
-		})
-		if next = page.GetContinue(); next == "" || err != nil {
-			return all, err
-		}
-	}
-}
-
 // Read returns the hub's templates and the objects that users write. It reads no Secret.
-func Read(ctx context.Context, hub client.Reader) (*change.Hub, error) {
+func Read(ctx context.Context, hub client.Reader) (*change.Hub, error) { return readExcept(ctx, hub) }
+
+func readExcept(ctx context.Context, hub client.Reader, kinds ...string) (*change.Hub, error) {
 	var manifests []*appsapi.Manifest
 	objects := make([][]*unstructured.Unstructured, len(kindname.Atoll))
 	err := forEach(kindname.Atoll, func(i int, resource kindname.Resource) (err error) {
@@ -57,7 +39,9 @@ func Read(ctx context.Context, hub client.Reader) (*change.Hub, error) {
 		case appsapi.KindManifest:
 			manifests, err = listManifests(ctx, hub)
 		default:
-			objects[i], err = listOwn(ctx, hub, resource)
+			if !slices.Contains(kinds, resource.Kind) {
+				objects[i], err = listOwn(ctx, hub, resource)
+			}
 		}
 		return err
 	})
@@ -104,11 +88,7 @@ func listOwn(ctx context.Context, hub client.Reader, resource kindname.Resource,
 // ReadState returns all that users wrote on the hub. Unless open is set it reads no Secret, and a template that
 // lies in a payload is only its head. A Manifest that holds no identifiable template is passed over, as the hub does.
 func ReadState(ctx context.Context, hub client.Reader, open bool) (fleet.State, error) {
-	stored, err := Read(ctx, hub)
-	if err != nil {
-		return fleet.State{}, err
-	}
-	state, err := stored.State()
+	stored, state, err := ReadToShow(ctx, hub)
 	if state.OpenChartsWith(release.ArchiveOpener(Unpacker(ctx, hub))); err != nil || !open {
 		return state, err
 	}

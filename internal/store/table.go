@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 
+	"github.com/atoll-fleet/atoll/internal/progress"
 	"github.com/atoll-fleet/atoll/internal/scheme"
 )
 
@@ -29,6 +30,8 @@ func Table(ctx context.Context, config *rest.Config, q Query) (*metav1.Table, er
 	if err != nil {
 		return nil, err
 	}
+	task := progress.Begin(ctx, "Reading "+resource.Plural())
+	defer task.End()
 	table := &metav1.Table{}
 	for {
 		request := server.Get().NamespaceIfScoped(q.Scope(), q.Scope() != "").Resource(resource.Plural()).
@@ -50,5 +53,6 @@ func Table(ctx context.Context, config *rest.Config, q Query) (*metav1.Table, er
 		if table.Continue == "" {
 			return table, nil
 		}
+		task.Set(len(table.Rows), totalOf(len(table.Rows), page.RemainingItemCount))
 	}
 }
