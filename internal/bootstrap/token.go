@@ -37,6 +37,8 @@ type Grant struct {
 	// Uses is how many may join. Zero means any number.
 	Uses   int               `json:"uses"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// Hub makes them child hubs.
+	Hub bool `json:"hub,omitempty"`
 	// Cluster, if set, is the only name that may join, even if it is in use. Namespace is that cluster's on the hub.
 	Cluster   string `json:"cluster,omitempty"`
 	Namespace string `json:"namespace,omitempty"`

@@ -195,6 +195,7 @@ func (c *checker) checkSubscription(ref appsapi.SubscriptionRef) {
 		c.report(false, "%s: its dividing was not checked: %v", name, err)
 	}
 	c.noteRivals(is)
+	c.noteStrayHubObjects(name, is)
 	if err := c.checkRendering(name, was, is); err != nil {
 		c.report(false, "%s: its rendering was not checked: %v", name, err)
 	}

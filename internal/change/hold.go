@@ -100,6 +100,9 @@ func newHolder(hub *Hub, input Input, steps []*Step, run string, now time.Time) 
 	}
 	text, _ := json.Marshal(value) // strings always encode
 	h.key, h.value = appsapi.AnnotationApplyingPrefix+fleet.Hash(slices.Sorted(maps.Keys(h.inInput))...)[:16], string(text)
+	if input.Series != "" {
+		h.key = appsapi.AnnotationApplyingPrefix + fleet.Hash("series", input.Series)[:16]
+	}
 	return h
 }
 

@@ -35,6 +35,8 @@ type Input struct {
 	Items []Item
 	// Source tells people which command made a hold, as in "apply -f app/".
 	Source string
+	// Series, if set, makes the input finish every interrupted one of the same series, whatever objects that had.
+	Series string
 	// Force turns the refusals of a deletion into warnings.
 	Force bool
 	// Stock makes the charts of a state ready to be rendered, as far as it can. It may be nil.
@@ -58,6 +60,10 @@ type Item struct {
 	ManifestName string
 	// StatedNamespace is the namespace as written, before any default.
 	StatedNamespace string
+	// Parent names the parent hub's Subscription that gives the object. It is empty for what the hub's own users write.
+	Parent string
+	// Drop has an apply delete the object, as part of the same change.
+	Drop bool
 }
 
 // String names the item and where it was written.
@@ -127,7 +133,7 @@ func Match(hub *Hub, input Input) ([]*Step, error) {
 		if item.Own {
 			match = step.matchOwn
 		}
-		if err := match(hub, input.Mode); err != nil {
+		if err := match(hub, item.ModeOf(input.Mode)); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", item, err))
 			continue
 		}
@@ -153,7 +159,7 @@ func (s *Step) matchTemplate(hub *Hub, mode Mode) error {
 	}
 	s.Verb = Unchanged
 	for _, holder := range s.Holders {
-		if head, err := content.TemplateHead(holder); err != nil || head.Digest != s.Template.Digest {
+		if head, err := content.TemplateHead(holder); err != nil || head.Digest != s.Template.Digest || s.lacksMark(holder) {
 			s.Verb = Configured
 		}
 	}
@@ -175,6 +181,7 @@ func (s *Step) matchOwn(hub *Hub, mode Mode) error {
 		s.Content = WithRequestsOf(s.Content, s.Live)
 	}
 	s.Content.SetNamespace(s.Ref.Namespace)
+	MarkGiven(s.Content, s.Parent)
 	syncMode, _, _ := unstructured.NestedString(s.Content.Object, "spec", "syncMode")
 	switch {
 	case mode == Apply && s.Live != nil && s.Live.GetDeletionTimestamp() != nil:

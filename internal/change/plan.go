@@ -67,6 +67,7 @@ func NewPlan(facts Facts) (*Plan, error) {
 	holder := newHolder(facts.Hub, facts.Input, facts.Steps, facts.Run, facts.Now)
 	if len(changing) > 1 { // one write needs no help to be atomic
 		p.Hold, p.Held = Holds{holder.key: holder.value}, sorted(touched)
+		p.holdDropped(changing)
 	}
 	p.planLifts(facts.Hub, holder)
 
@@ -87,6 +88,7 @@ func NewPlan(facts Facts) (*Plan, error) {
 	p.Concerned = slices.DeleteFunc(sorted(concerned), func(ref appsapi.SubscriptionRef) bool { return p.after.subjects[ref].DeletionTimestamp != nil })
 
 	c := newChecker(facts, p.before, p.after)
+	c.checkGiven()
 	c.checkInput()
 	for _, ref := range p.Concerned {
 		c.checkSubscription(ref)

@@ -103,6 +103,7 @@ func (a *app) printClusters(clusters []*clustersapi.ManagedCluster, total int, o
 	case len(clusters) == 0:
 		fmt.Fprintln(a.errOut, "No cluster has these labels.")
 	default:
+		defer a.printCensus(clusters)
 		return a.printFleet(clusters, output.format == formatWide, all)
 	}
 	return nil
@@ -120,6 +121,10 @@ func printClusterTable(w io.Writer, clusters []*clustersapi.ManagedCluster, wide
 			headers = append(headers, "LARGEST-FREE")
 		}
 	}
+	nested := anyHub(clusters)
+	if nested {
+		headers = slices.Insert(headers, 3, belowHeader)
+	}
 	t := newTable(w, headers...)
 	for _, mc := range clusters {
 		cluster := fleet.NewCluster(mc)
@@ -136,6 +141,7 @@ func printClusterTable(w io.Writer, clusters []*clustersapi.ManagedCluster, wide
 		delete(own, clustersapi.LabelClusterName)
 		delete(own, clustersapi.LabelClusterID)
 		delete(own, clustersapi.LabelSimulated)
+		delete(own, clustersapi.LabelHub)
 		cells := []any{mc.Name, mc.Namespace, status, cmp.Or(mc.Status.KubernetesVersion, none), duration.HumanDuration(now.Sub(mc.CreationTimestamp.Time)), labels.FormatLabels(own)}
 		if wide {
 			var taints []string
@@ -148,6 +154,9 @@ func printClusterTable(w io.Writer, clusters []*clustersapi.ManagedCluster, wide
 			if cells = slices.Insert(cells, roomColumn, roomCells(mc.Status.Capacity)...); wide {
 				cells = append(cells, largestFreeCell(mc.Status.Capacity))
 			}
+		}
+		if nested {
+			cells = slices.Insert(cells, 3, any(censusCell(mc)))
 		}
 		t.row(cells...)
 	}

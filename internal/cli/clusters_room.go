@@ -61,7 +61,7 @@ func (a *app) measureRoom(ctx context.Context, hub client.Reader, clusters []*cl
 func (a *app) noteUnmeasured(clusters []*clustersapi.ManagedCluster) {
 	var unmeasured int
 	for _, mc := range clusters {
-		if mc.Status.Capacity == nil && mc.Spec.SyncMode == clustersapi.Push && clusterReadiness(mc).Status == metav1.ConditionTrue {
+		if mc.Status.Capacity == nil && mc.Spec.SyncMode == clustersapi.Push && !mc.Spec.Hub && clusterReadiness(mc).Status == metav1.ConditionTrue {
 			unmeasured++
 		}
 	}

@@ -30,9 +30,13 @@ The member's kubeconfig is used once, to make a ServiceAccount for Atoll that is
 cluster-admin. The hub stores only the server's address, its certificate authority and a token
 of that account, which it renews. The hub must be able to reach the address in the kubeconfig.
 
+With --hub the member is itself a hub. It runs nothing that it is given: it stores it as
+'atoll apply' would, and passes it on to its own members.
+
 Joining again is safe: it refreshes the credential and sets the labels given.`,
 		Example: `  atoll join east --member-kubeconfig east.yaml --label region=eu --label env=prod
-  atoll join west --member-kubeconfig ~/.kube/config --member-context west`,
+  atoll join west --member-kubeconfig ~/.kube/config --member-context west
+  atoll join europe --hub --member-kubeconfig europe-hub.yaml`,
 		GroupID: groupRun,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -64,7 +68,11 @@ Joining again is safe: it refreshes the credential and sets the labels given.`,
 			if joined.Again {
 				outcome = "joined again with a fresh credential"
 			}
-			fmt.Fprintf(a.out, "cluster %s %s; its namespace on the hub is %s\n", request.Name, outcome, joined.Cluster.Namespace)
+			noun := "cluster"
+			if joined.Cluster.Spec.Hub {
+				noun = "child hub"
+			}
+			fmt.Fprintf(a.out, "%s %s %s; its namespace on the hub is %s\n", noun, request.Name, outcome, joined.Cluster.Namespace)
 			a.noteSimulated(fleet.NewCluster(joined.Cluster))
 			return nil
 		},
@@ -73,6 +81,7 @@ Joining again is safe: it refreshes the credential and sets the labels given.`,
 	cmd.Flags().StringVar(&memberContext, "member-context", "", "the context in that file (default: its current one)")
 	cmd.Flags().StringSliceVar(&labels, "label", nil, "a label for the cluster, as KEY=VALUE (repeatable)")
 	cmd.Flags().StringVar(&request.Namespace, "cluster-namespace", "", "the cluster's namespace on the hub (default: clusternet-NAME)")
+	cmd.Flags().BoolVar(&request.Hub, "hub", false, "the member is a hub, which passes what it gets on to its own members")
 	_ = cmd.MarkFlagRequired("member-kubeconfig") // the flag exists
 	return cmd
 }

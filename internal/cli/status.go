@@ -175,6 +175,9 @@ func (s standing) headline() string {
 
 func (s standing) tally() string {
 	tally := fmt.Sprintf("%d of %s ready", s.CompletedReleases, release.Count(s.DesiredReleases, "cluster"))
+	if s.Fleet != nil {
+		tally = fmt.Sprintf("%d of %s ready; in all, %s", s.CompletedReleases, release.Count(s.DesiredReleases, "member"), release.DescribeTally(*s.Fleet))
+	}
 	if s.HeldClusters > 0 {
 		tally += fmt.Sprintf(", %d held", s.HeldClusters)
 	}
@@ -200,6 +203,9 @@ func (a *app) printStandings(standings []standing, all bool) error {
 		if s.HeldClusters > 0 && s.Reason != appsapi.ReasonHeld {
 			fmt.Fprintf(a.out, "  a rollback holds %s, until %s\n", release.Count(s.HeldClusters, "cluster"), release.Command("resume", s.SubscriptionRef))
 		}
+		if s.Fleet != nil && s.headline() != s.tally() {
+			fmt.Fprintf(a.out, "  in all, %s\n", release.DescribeTally(*s.Fleet))
+		}
 		s.printPlacement(a.out)
 		errs = append(errs, a.printStages(s.Rollout), a.printClusterStatuses(&s.SubscriptionStatus, all))
 		if len(s.NotChosen) > 0 {
@@ -221,6 +227,9 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus, all bool)
 		fmt.Fprintln(a.out, fleetCounts(status))
 	}
 	headers := []string{"CLUSTER", "STATE", "REVISION", "REPLICAS", "PENDING", "MESSAGE"}
+	if status.Fleet != nil {
+		headers = slices.Insert(headers, 4, belowHeader)
+	}
 	divided := slices.ContainsFunc(status.Clusters, func(c appsapi.ClusterStatus) bool { return c.Share != nil })
 	if divided {
 		headers = slices.Insert(headers, 3, "SHARE")
@@ -241,6 +250,9 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus, all bool)
 			revision += " (held)"
 		}
 		cells := []any{c.Name, c.State, revision, replicas, cmp.Or(strings.Join(c.Pending, ", "), "-"), c.Message}
+		if status.Fleet != nil {
+			cells = slices.Insert(cells, 4, any(tallyCell(c.Below)))
+		}
 		if c.Share != nil {
 			cells = slices.Insert(cells, 3, any(*c.Share))
 		} else if divided {

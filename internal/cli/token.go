@@ -57,7 +57,10 @@ A token cannot claim a name that is in use, unless it is made for that name with
   atoll token create --uses 50 --ttl 168h --label site=store --server https://hub.example.com:6443
 
   # For a ManagedCluster that was written beforehand, or whose agent lost its credential.
-  atoll token create --cluster edge-1`,
+  atoll token create --cluster edge-1
+
+  # For a child hub.
+  atoll token create --hub --label region=asia`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if grant.Labels, err = parseLabelFlags(pairs); err != nil {
@@ -85,9 +88,13 @@ A token cannot claim a name that is in use, unless it is made for that name with
 			if err != nil {
 				return errors.Join(err, bootstrap.Revoke(cmd.Context(), hub, token.ID))
 			}
-			admits := release.Count(grant.Uses, "cluster")
+			noun := "cluster"
+			if grant.Hub {
+				noun = "child hub"
+			}
+			admits := release.Count(grant.Uses, noun)
 			if grant.Uses == 0 {
-				admits = "any number of clusters"
+				admits = "any number of " + noun + "s"
 			}
 			fmt.Fprintf(a.errOut, "Token %s admits %s until %s. For a member, run:\n  atoll install --agent --name %s --bootstrap-kubeconfig FILE\n",
 				token.ID, admits, token.Expires.UTC().Format(time.RFC3339), cmp.Or(grant.Cluster, "NAME"))
@@ -98,6 +105,7 @@ A token cannot claim a name that is in use, unless it is made for that name with
 	flags.DurationVar(&life, "ttl", 24*time.Hour, "how long the token can be used; clusters that have joined stay")
 	flags.IntVar(&grant.Uses, "uses", 1, "how many clusters may join with it; 0 for any number")
 	flags.StringSliceVar(&pairs, "label", nil, "a label for each cluster that joins with it, as KEY=VALUE (repeatable)")
+	flags.BoolVar(&grant.Hub, "hub", false, "those that join with it are hubs, which pass what they get on to their own members")
 	flags.StringVar(&grant.Cluster, "cluster", "", "the only name that may join with it, even if that name is in use")
 	flags.StringVar(&grant.Namespace, "cluster-namespace", "", "with --cluster, its namespace on the hub (default: clusternet-NAME)")
 	flags.StringVar(&server, "server", "", "the URL at which members reach the hub (default: the kubeconfig's)")
@@ -195,7 +203,11 @@ func newTokenListCommand(a *app) *cobra.Command {
 				if token.Uses > 0 {
 					limit = strconv.Itoa(token.Uses)
 				}
-				t.row(token.ID, status, expires, fmt.Sprintf("%d/%s", token.Used, limit), cmp.Or(token.Cluster, "<any>"), labels.FormatLabels(token.Labels))
+				admits := cmp.Or(token.Cluster, "<any>")
+				if token.Hub {
+					admits += " (hub)"
+				}
+				t.row(token.ID, status, expires, fmt.Sprintf("%d/%s", token.Used, limit), admits, labels.FormatLabels(token.Labels))
 			}
 			return t.flush()
 		},

@@ -93,7 +93,7 @@ func (a *app) commit(ctx context.Context, prepared *store.Change, flags *writeFl
 	}
 	for _, step := range done {
 		if step.Verb != "" {
-			fmt.Fprintln(a.out, printable(change.Outcome{Ref: step.Ref, Verb: step.Verb}.String())+suffix)
+			fmt.Fprintln(a.out, printable(change.Outcome{Ref: step.Ref, Verb: step.Verb}.String())+asTemplateNote(step)+suffix)
 		}
 	}
 	if err != nil {

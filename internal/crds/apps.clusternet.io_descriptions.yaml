@@ -144,6 +144,10 @@ spec:
                 - encoding
                 type: object
                 x-kubernetes-map-type: atomic
+              hub:
+                description: Hub is set when the cluster is a child hub, which stores
+                  the objects as 'atoll apply' would and runs none.
+                type: boolean
               ignoreFields:
                 items:
                   type: string
@@ -392,6 +396,39 @@ spec:
               DescriptionStatus is the member's report. The reason of its Ready condition is one of Ready,
               Progressing, Unhealthy, DeliveryFailed, Suspended, Removing and Removed.
             properties:
+              below:
+                description: Below is a child hub's count of the clusters that it
+                  passes the objects on to.
+                properties:
+                  clusters:
+                    description: Clusters counts the selected clusters.
+                    format: int32
+                    type: integer
+                  failed:
+                    description: Failed counts those where rendering or delivery failed,
+                      or an object reports failure.
+                    format: int32
+                    type: integer
+                  hubs:
+                    description: Hubs counts the hubs on the way. They are not among
+                      the clusters.
+                    format: int32
+                    type: integer
+                  pending:
+                    description: Pending counts those with a change to an override
+                      that is yet to be released.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: Ready counts those that are known to be current and
+                      healthy.
+                    format: int32
+                    type: integer
+                required:
+                - clusters
+                - ready
+                type: object
+                x-kubernetes-map-type: atomic
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current

@@ -91,10 +91,14 @@ func (m *Member) reconcile(ctx context.Context, name string) (retryAt time.Time,
 	}
 	i := slices.IndexFunc(descriptions, func(d *appsapi.Description) bool { return d.Name == name })
 	if i < 0 {
+		m.childHub.notify()
 		m.forget(name)
 		return retryAt, nil
 	}
 	d := descriptions[i]
+	if d.Spec.Hub {
+		return retryAt, m.giveToChild(ctx)
+	}
 	a := m.app(name, ownerOf(d))
 	if a.uid != d.UID {
 		a.uid, a.generation, a.status, a.unsure = d.UID, 0, d.Status, false

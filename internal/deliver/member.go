@@ -47,6 +47,7 @@ type Member struct {
 	queue       workqueue.TypedInterface[string]
 	running     sync.WaitGroup
 	objectLocks objectLocks
+	childHub    childHub
 	// operations holds, for each release that Helm is busy with, the Subscription for which it is.
 	operations sync.Map
 	// epoch rises when back-off is to be forgotten, and resyncs when all that was read from the member is.
@@ -67,6 +68,7 @@ func NewMember(config *rest.Config, hub Hub, log logr.Logger) (*Member, error) {
 	}
 	return &Member{
 		hub: hub, log: log, client: c,
+		childHub:    childHub{config: config},
 		discovery:   &discovery{client: c},
 		inventories: &inventories{client: c, byOwner: map[string]stored{}},
 		queue:       workqueue.NewTyped[string](),
@@ -124,6 +126,7 @@ func (m *Member) Reread() {
 }
 
 func (m *Member) retryAll() {
+	m.childHub.resync()
 	m.epoch.Add(1)
 	m.queue.Add(everyDescription)
 }

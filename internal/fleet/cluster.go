@@ -51,6 +51,9 @@ func NewCluster(mc *clustersapi.ManagedCluster) Cluster {
 	maps.Copy(c.Labels, mc.Labels)
 	c.Labels[clustersapi.LabelClusterName] = cmp.Or(c.Labels[clustersapi.LabelClusterName], c.Name)
 	c.Labels[clustersapi.LabelClusterID] = c.ID
+	if delete(c.Labels, clustersapi.LabelHub); mc.Spec.Hub {
+		c.Labels[clustersapi.LabelHub] = "true"
+	}
 	if ready := meta.FindStatusCondition(mc.Status.Conditions, clustersapi.ConditionReady); ready != nil {
 		if c.Since = ready.LastTransitionTime.Time; ready.Status != metav1.ConditionTrue {
 			c.NotReady = cmp.Or(ready.Message, ready.Reason)
@@ -61,6 +64,9 @@ func NewCluster(mc *clustersapi.ManagedCluster) Cluster {
 
 // Simulated tells whether the cluster is one in which no container runs.
 func (c Cluster) Simulated() bool { return c.Labels[clustersapi.LabelSimulated] == "true" }
+
+// Hub tells whether the cluster is a child hub.
+func (c Cluster) Hub() bool { return c.Labels[clustersapi.LabelHub] == "true" }
 
 // NamedCluster stands for a cluster of which only the name is known.
 func NamedCluster(name string) Cluster {

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/census"
 	"github.com/atoll-fleet/atoll/internal/push"
 	"github.com/atoll-fleet/atoll/internal/scheme"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -76,6 +77,7 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		addCharts(mgr, parsed),
 		addScheduler(mgr, desk, &members{observers: observed}, options),
 		push.Add(mgr, options.Log, observed),
+		mgr.Add(&census.Publisher{Cached: mgr.GetCache(), Live: mgr.GetAPIReader(), Writer: mgr.GetClient(), Log: options.Log}),
 		mgr.Add(manager.RunnableFunc(func(context.Context) error {
 			options.Log.Info("the hub is running", "server", hub.Host)
 			return nil

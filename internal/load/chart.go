@@ -138,10 +138,6 @@ func (l *loader) implyHelmChart(c *localChart) {
 		l.fail(c.path, "a release cannot be named %s, as the chart is; write a HelmChart with a name of lower-case letters, digits and hyphens, 'repo: local://' and 'chart: %[1]s'", c.name)
 		return
 	}
-	if l.AsTemplate {
-		l.fail(c.path, "chart %s needs a HelmChart that is not stored as a template; write one with 'repo: local://' and 'chart: %[1]s'", c.name)
-		return
-	}
 	p := &page{file: c.path}
 	object := l.readObject(&entry{page: p, content: map[string]any{
 		"apiVersion": appsapi.GroupVersion.String(), "kind": appsapi.KindHelmChart, "metadata": map[string]any{"name": c.name},

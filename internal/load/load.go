@@ -37,7 +37,7 @@ type Options struct {
 	// Namespace is for namespaced objects that name none. Empty means "default".
 	Namespace string
 	Stdin     io.Reader
-	// AsTemplate makes templates of Atoll's kinds too.
+	// AsTemplate makes templates of Atoll's kinds too, except a HelmChart whose chart is a file.
 	AsTemplate bool
 	// CRDs give the scope of custom kinds that the input does not define. Other templates among them are passed over.
 	CRDs []*fleet.Template
@@ -82,15 +82,22 @@ func Load(options Options) (*Set, error) {
 	if l.Kustomize != "" {
 		l.build(l.Kustomize)
 	}
+	set, err := l.finish()
+	if err == nil && len(set.Objects) == 0 {
+		l.fail(strings.Join(l.sources, ", "), "the input holds no objects")
+		return nil, l.problems
+	}
+	return set, err
+}
+
+// finish checks what was read as a whole.
+func (l *loader) finish() (*Set, error) {
 	l.openPayloads()
 	l.bindCharts()
 	l.scopeCustomKinds()
 	l.encodeTemplates()
 	l.dropDuplicates()
 	l.checkMembers()
-	if len(l.problems) == 0 && len(l.objects) == 0 {
-		l.fail(strings.Join(l.sources, ", "), "the input holds no objects")
-	}
 	if len(l.problems) > 0 {
 		return nil, l.problems
 	}

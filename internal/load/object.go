@@ -34,7 +34,8 @@ func (l *loader) readValue(p *page, path []string, value any) {
 	case stringAt(value, "kind") != "" && strings.HasPrefix(stringAt(value, "apiVersion"), "kustomize.config.k8s.io/"):
 		e.warn(nil, "the kustomization is passed over; to build it, use -k with its folder")
 	default:
-		if object := l.readObject(e, l.AsTemplate); object != nil {
+		ref, _ := fleet.RefOf(e.content) // readObject reports a fault
+		if object := l.readObject(e, l.AsTemplate && !staysHere(ref, e.content)); object != nil {
 			l.objects = append(l.objects, object)
 		}
 	}

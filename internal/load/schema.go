@@ -49,6 +49,9 @@ var rules = map[string]func(self any) bool{
 	"type(self) == string || (self >= 1 && self <= 1000000)": textOrCountFrom(1),
 	"self.all(a, self.exists_one(b, b.name == a.name))":      leftToRolloutParse,
 	"duration(self) > duration('0s')":                        leftToRolloutParse,
+
+	// A file has no earlier version, so only a server can tell.
+	"(has(self.hub) && self.hub) == (has(oldSelf.hub) && oldSelf.hub)": func(any) bool { return true },
 }
 
 // leftToRolloutParse stands for a rule that checkSubscription reports in better words.

@@ -43,9 +43,10 @@ type Applicant struct {
 	Simulated       bool
 	// Key is the hash of the agent's public key, and Token the ID of the bootstrap token.
 	Key, Token string
-	// Namespace and Labels come from the token. Invited says that the token names this cluster.
+	// Namespace, Labels and Hub come from the token. Invited says that the token names this cluster.
 	Namespace string
 	Labels    map[string]string
+	Hub       bool
 	Invited   bool
 }
 
@@ -83,8 +84,16 @@ func Consider(ctx context.Context, hub client.Reader, nearby []*clustersapi.Mana
 		}
 	}
 	s, err := known.admit(a, inUse)
+	if err == nil {
+		err = checkRole(s.cluster, a.Hub)
+	}
 	if err != nil {
 		return nil, Refuse(err)
+	}
+	if a.Hub {
+		if err := checkNotItself(ctx, hub, a.Name, a.ClusterID); err != nil {
+			return nil, err
+		}
 	}
 	return &Enrolment{applicant: a, seat: s}, nil
 }
@@ -180,6 +189,7 @@ func (e *Enrolment) writeCluster(ctx context.Context, hub client.Client) error {
 	a := e.applicant
 	if e.seat.cluster == nil {
 		cluster := &clustersapi.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: e.seat.namespace, Name: a.Name}}
+		cluster.Spec.Hub = a.Hub
 		describe(cluster, a.Mode, a.ClusterID, a.Labels, a.Simulated)
 		return hub.Create(ctx, cluster)
 	}

@@ -34,6 +34,8 @@ type JoinRequest struct {
 	Namespace string
 	// Labels are added to those that the cluster has.
 	Labels map[string]string
+	// Hub makes the cluster a child hub. One that has joined as such stays one.
+	Hub bool
 	// Member is an administrator's way into the cluster. Only its address and its trust are stored.
 	Member *rest.Config
 }
@@ -69,7 +71,7 @@ func Join(ctx context.Context, hub client.Client, request JoinRequest) (*Joined,
 	if err != nil {
 		return nil, fmt.Errorf("the member's kubeconfig: %w", err)
 	}
-	j := &joining{hub: hub, member: member, labels: request.Labels}
+	j := &joining{hub: hub, member: member, labels: request.Labels, asHub: request.Hub}
 	j.credential.ClusterName, j.credential.Endpoint = request.Name, endpoint
 	system, err := systemNamespace(ctx, member)
 	if err != nil {
@@ -77,6 +79,12 @@ func Join(ctx context.Context, hub client.Client, request JoinRequest) (*Joined,
 	}
 	j.credential.ClusterID, j.simulated = string(system.UID), system.Labels[clustersapi.LabelSimulated] == "true"
 	if j.seat, err = known.claim(request.Name, request.Namespace, j.credential.ClusterID); err != nil {
+		return nil, err
+	}
+	if err = checkRole(j.seat.cluster, request.Hub); err == nil && request.Hub {
+		err = checkChild(ctx, hub, config, request.Name, j.credential.ClusterID)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if j.credential.Account, err = j.accountName(ctx); err != nil {
@@ -106,6 +114,7 @@ type joining struct {
 	member     kubernetes.Interface
 	labels     map[string]string
 	simulated  bool
+	asHub      bool
 	seat       seat
 	credential Credential
 }
@@ -192,6 +201,7 @@ func (j *joining) complete(cluster *clustersapi.ManagedCluster) error {
 	if cluster.DeletionTimestamp != nil {
 		return errBeingDeleted
 	}
+	cluster.Spec.Hub = cluster.Spec.Hub || j.asHub
 	describe(cluster, clustersapi.Push, j.credential.ClusterID, j.labels, j.simulated)
 	return nil
 }

@@ -68,7 +68,7 @@ func (r JoinRequest) Validate() error {
 		problems = append(problems, checkNamespace(r.Namespace))
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.Labels)) {
-		if key == clustersapi.LabelClusterName || key == clustersapi.LabelClusterID || key == clustersapi.LabelSimulated {
+		if key == clustersapi.LabelClusterName || key == clustersapi.LabelClusterID || key == clustersapi.LabelSimulated || key == clustersapi.LabelHub {
 			problems = append(problems, fmt.Errorf("label %s is set by Atoll; leave it out", key))
 		} else if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(r.Labels[key])...); len(faults) > 0 {
 			problems = append(problems, fmt.Errorf("label %.400q: %s", key+"="+r.Labels[key], faults[0]))

@@ -32,6 +32,8 @@ type Finding struct {
 	Server   string `json:"-"`
 	Version  string `json:"version,omitempty"`
 	Platform string `json:"platform,omitempty"`
+	// Below is zero unless the cluster is a hub.
+	Below clustersapi.Census `json:"below,omitzero"`
 }
 
 // Ready tells whether Atoll can deliver to the cluster.
@@ -41,6 +43,7 @@ func (f Finding) Ready() bool { return f.Reason == appsapi.ReasonReady }
 type Prober struct {
 	Client      corev1client.CoreV1Interface
 	connections *connrotation.Dialer
+	census      censusReader
 }
 
 // New makes no request. The timeout is for each one.
@@ -61,11 +64,12 @@ type Answer struct {
 	ClusterID string
 	Simulated bool
 	Version   version.Info
+	Below     clustersapi.Census
 }
 
 // Ready returns the finding for a member that is the right one.
 func (a Answer) Ready(message string) Finding {
-	return Finding{Reason: appsapi.ReasonReady, Message: message, Version: fmt.Sprintf("%.100s", a.Version.GitVersion), Platform: fmt.Sprintf("%.100s", a.Version.Platform)}
+	return Finding{Reason: appsapi.ReasonReady, Message: message, Below: a.Below, Version: fmt.Sprintf("%.100s", a.Version.GitVersion), Platform: fmt.Sprintf("%.100s", a.Version.Platform)}
 }
 
 // Probe reads an object, and so tests the token, its rights and the member's storage along with the connection.
@@ -85,6 +89,7 @@ func (p *Prober) Probe(ctx context.Context) (a Answer, err error) {
 		return Answer{}, err
 	}
 	err = json.Unmarshal(text, &a.Version)
+	a.Below = p.readCensus(ctx)
 	return a, err
 }
 

@@ -112,7 +112,7 @@ func (r *registrar) answer(ctx context.Context, request *clustersapi.ClusterRegi
 	}
 	applicant := membership.Applicant{
 		Name: spec.ClusterName, ClusterID: spec.ClusterID, Mode: spec.SyncMode, Simulated: spec.Simulated,
-		Key: fleet.Digest(spec.PublicKey), Token: token.ID, Namespace: token.Namespace, Labels: token.Labels, Invited: token.Cluster != "",
+		Key: fleet.Digest(spec.PublicKey), Token: token.ID, Namespace: token.Namespace, Labels: token.Labels, Hub: token.Hub, Invited: token.Cluster != "",
 	}
 	release, err := r.reserve(append(identityKeys(applicant.Name, applicant.ClusterID), "namespace:"+applicant.WantedNamespace()))
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
+	"github.com/atoll-fleet/atoll/internal/census"
 	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/probe"
@@ -83,5 +84,6 @@ func statusOf(cluster *clustersapi.ManagedCluster, found probe.Finding, now time
 		KubernetesVersion:  cmp.Or(found.Version, cluster.Status.KubernetesVersion),
 		Platform:           cmp.Or(found.Platform, cluster.Status.Platform),
 		APIServerURL:       cmp.Or(found.Server, cluster.Status.APIServerURL),
+		Below:              census.Below(cluster, found.Below),
 	}
 }

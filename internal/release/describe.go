@@ -51,6 +51,7 @@ func (in *Input) Describe(step *Step) (*appsapi.Description, []*corev1.Secret, e
 		}
 	}
 	d.Spec.Subscription, d.Spec.Revision, d.Spec.Inputs, d.Spec.Remove = fleet.RefTo(in.Subscription), target.Revision, target.Record, false
+	d.Spec.Hub = step.Cluster.Hub()
 	d.Spec.Payload, forObjects = objects.For(ownerOf(appsapi.KindDescription, d))
 	d.Spec.Sources, forSources = sources.For(ownerOf(appsapi.KindDescription, d))
 	return d, slices.Concat(forObjects, forSources, forHistory), nil

@@ -36,6 +36,7 @@ func Summarize(in *Input, plan *Plan, refused map[string]string) appsapi.Subscri
 	sub := in.Subscription
 	status := appsapi.SubscriptionStatus{ObservedInputs: in.Fingerprint(), Revision: in.NewestRevision(), AwaitingRemoval: plan.Removal.Awaiting, Rollout: plan.Rollout}
 	var standings []standing
+	var reached fleetTally
 	for i := range plan.Steps {
 		step := &plan.Steps[i]
 		if step.Action == Forget {
@@ -43,6 +44,7 @@ func Summarize(in *Input, plan *Plan, refused map[string]string) appsapi.Subscri
 		}
 		s := stand(plan, step, refused[step.Cluster.Namespace])
 		standings = append(standings, s)
+		reached.count(step, &s.ClusterStatus)
 		if step.Eligible {
 			if status.DesiredReleases++; status.DesiredReleases <= appsapi.MaxListedClusters {
 				status.BindingClusters = append(status.BindingClusters, step.Cluster.Namespace+"/"+step.Cluster.Name)
@@ -62,6 +64,7 @@ func Summarize(in *Input, plan *Plan, refused map[string]string) appsapi.Subscri
 	slices.SortFunc(status.Clusters, func(a, b appsapi.ClusterStatus) int { return cmp.Compare(a.Name, b.Name) })
 	status.OmittedClusters = int32(len(standings) - len(status.Clusters))
 
+	status.Fleet = reached.result()
 	describeDivision(&status, plan)
 
 	reason, message := verdict(in, plan, &status, standings)
@@ -116,7 +119,7 @@ func stand(plan *Plan, step *Step, refusal string) standing {
 	default:
 		s.State, s.reason, s.Message = standLeaving(plan, step)
 	}
-	s.Message = condition.Clip(s.Message)
+	s.Message, s.Below = condition.Clip(s.Message), below(step, s.State)
 	return s
 }
 
@@ -219,7 +222,7 @@ func verdict(in *Input, plan *Plan, status *appsapi.SubscriptionStatus, standing
 	case len(standings) == 0:
 		return appsapi.ReasonNoClusters, whyNoClusters(plan)
 	}
-	message = Count(status.CompletedReleases, "cluster") + " current and healthy"
+	message = Count(status.CompletedReleases, MemberNoun(status)) + " current and healthy"
 	if lost := status.DesiredReleases - status.CompletedReleases; lost > 0 {
 		message += fmt.Sprintf("; %d unreachable and failed over", lost)
 	}

@@ -30,7 +30,7 @@ func (c *Change) Commit(ctx context.Context) ([]*change.Step, error) {
 		}
 		var hold change.Holds
 		run := func() error {
-			err := write(ctx, c.hub, step, c.Mode, hold)
+			err := write(ctx, c.hub, step, step.ModeOf(c.Mode), hold)
 			done[i] = err == nil
 			return err
 		}
@@ -39,7 +39,7 @@ func (c *Change) Commit(ctx context.Context) ([]*change.Step, error) {
 			continue
 		}
 		subscriptions = append(subscriptions, run)
-		if ref := step.Subscription(); unheld[ref] && c.Mode == change.Apply {
+		if ref := step.Subscription(); unheld[ref] && step.ModeOf(c.Mode) == change.Apply {
 			hold = c.Hold
 			delete(unheld, ref)
 		}

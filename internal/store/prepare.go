@@ -42,6 +42,15 @@ func (e InputError) Unwrap() error { return e.Err }
 
 // Prepare checks an input against a reading of the hub and against its server. It writes nothing.
 func Prepare(ctx context.Context, hub client.Client, stored *change.Hub, input change.Input) (*Change, error) {
+	c, err := Check(ctx, hub, stored, input)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.readTimings(ctx)
+}
+
+// Check is Prepare without the Timings, for which every Description of the concerned Subscriptions is read.
+func Check(ctx context.Context, hub client.Client, stored *change.Hub, input change.Input) (*Change, error) {
 	steps, unmatched := change.Match(stored, input)
 	t := &trial{hub: hub, dryRun: client.NewDryRunClient(hub), mode: input.Mode, missing: map[string]bool{}}
 	refusals, err := t.run(ctx, steps)
@@ -66,7 +75,7 @@ func Prepare(ctx context.Context, hub client.Client, stored *change.Hub, input c
 	if err := t.tryRest(ctx, c); err != nil {
 		return nil, err
 	}
-	return c, c.readTimings(ctx)
+	return c, nil
 }
 
 // trial asks the server what it would make of writes.
@@ -101,7 +110,7 @@ func (t *trial) run(ctx context.Context, steps []*change.Step) ([]error, error) 
 
 func (t *trial) try(ctx context.Context, step *change.Step) error {
 	switch {
-	case t.mode == change.Delete:
+	case step.ModeOf(t.mode) == change.Delete:
 		return nil
 	case !step.Own:
 		return t.checkPayload(ctx, step)
@@ -177,7 +186,7 @@ func (t *trial) tryRest(ctx context.Context, c *Change) error {
 			continue
 		}
 		tried[sort] = true
-		if err := c.unlessNamespaceMissing(write(ctx, t.dryRun, step, t.mode, nil)); err != nil {
+		if err := c.unlessNamespaceMissing(write(ctx, t.dryRun, step, step.ModeOf(t.mode), nil)); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,7 @@ func storeTemplate(ctx context.Context, hub client.Client, step *change.Step, mo
 		if err != nil {
 			return err
 		}
+		change.MarkGiven(wanted, step.Parent)
 		for _, secret := range secrets {
 			if err := storePayload(ctx, hub, secret); err != nil {
 				return err
@@ -69,6 +70,7 @@ func storeManifest(ctx context.Context, hub client.Client, live, wanted *appsapi
 			return hub.Create(ctx, wanted.DeepCopy(), client.FieldOwner(change.ApplyManager))
 		}
 		live.Template, live.Payload = wanted.Template, wanted.Payload.DeepCopy()
+		change.MarkGiven(live, change.ParentOf(wanted))
 		return hub.Update(ctx, live, client.FieldOwner(change.ApplyManager))
 	})
 	return replaced, err

@@ -67,6 +67,10 @@ type DescriptionSpec struct {
 
 	DeliveryPolicy `json:",inline"`
 
+	// Hub is set when the cluster is a child hub, which stores the objects as 'atoll apply' would and runs none.
+	// +optional
+	Hub bool `json:"hub,omitempty"`
+
 	// Remove tells the member to remove the objects. The Description stays until the member confirms.
 	// +optional
 	Remove bool `json:"remove,omitempty"`
@@ -215,6 +219,9 @@ type DescriptionStatus struct {
 	// LastDrift is the most recent change in the member that was undone.
 	// +optional
 	LastDrift *Drift `json:"lastDrift,omitempty"`
+	// Below is a child hub's count of the clusters that it passes the objects on to.
+	// +optional
+	Below *Tally `json:"below,omitempty"`
 }
 
 // ObjectStatus says why one object is not ready.

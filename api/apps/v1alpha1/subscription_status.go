@@ -28,6 +28,9 @@ type SubscriptionStatus struct {
 	// HeldClusters counts the clusters that a rollback holds until 'atoll resume'.
 	// +optional
 	HeldClusters int32 `json:"heldClusters,omitempty"`
+	// Fleet is set when a selected cluster is a hub. It counts the clusters below each hub in that hub's place.
+	// +optional
+	Fleet *Tally `json:"fleet,omitempty"`
 	// BindingClusters lists the first 100 selected clusters as NAMESPACE/NAME.
 	// +listType=atomic
 	// +optional
@@ -125,6 +128,9 @@ type ClusterStatus struct {
 	// ReadyReplicas sums the delivered workloads' ready replicas.
 	// +optional
 	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+	// Below counts the clusters below a child hub.
+	// +optional
+	Below *Tally `json:"below,omitempty"`
 	// Pending names the first overrides whose creation, change or deletion is yet to be released.
 	// +listType=atomic
 	// +optional

@@ -69,6 +69,7 @@ const (
 )
 
 // ManagedClusterSpec describes a member.
+// +kubebuilder:validation:XValidation:rule="(has(self.hub) && self.hub) == (has(oldSelf.hub) && oldSelf.hub)",message="spec.hub cannot be changed; run 'atoll leave', and join again"
 type ManagedClusterSpec struct {
 	// SyncMode says who opens the connection between hub and member.
 	SyncMode SyncMode `json:"syncMode"`
@@ -76,6 +77,9 @@ type ManagedClusterSpec struct {
 	// +kubebuilder:validation:Pattern=`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`
 	// +optional
 	ClusterID string `json:"clusterId,omitempty"`
+	// Hub marks a member that is itself a hub. It stores what it is given as 'atoll apply' would, and passes it on.
+	// +optional
+	Hub bool `json:"hub,omitempty"`
 	// ClusterType is a description for people, such as EdgeCluster.
 	// +optional
 	ClusterType string `json:"clusterType,omitempty"`
@@ -112,6 +116,9 @@ type ManagedClusterStatus struct {
 	// Capacity is reported by the member's agent. In Push mode it is set while the hub watches the member's nodes and pods, which it does for Dynamic Subscriptions.
 	// +optional
 	Capacity *Capacity `json:"capacity,omitempty"`
+	// Below is what a member that is a hub last said of its own fleet.
+	// +optional
+	Below *Census `json:"below,omitempty"`
 }
 
 // Capacity sums up the resources of a member's nodes, leaving out those that are cordoned or not ready.

@@ -83,6 +83,10 @@ spec:
               clusterType:
                 description: ClusterType is a description for people, such as EdgeCluster.
                 type: string
+              hub:
+                description: Hub marks a member that is itself a hub. It stores what
+                  it is given as 'atoll apply' would, and passes it on.
+                type: boolean
               syncMode:
                 description: SyncMode says who opens the connection between hub and
                   member.
@@ -131,6 +135,9 @@ spec:
             required:
             - syncMode
             type: object
+            x-kubernetes-validations:
+            - message: spec.hub cannot be changed; run 'atoll leave', and join again
+              rule: (has(self.hub) && self.hub) == (has(oldSelf.hub) && oldSelf.hub)
           status:
             description: ManagedClusterStatus is what was last learned of a member.
             properties:
@@ -138,6 +145,34 @@ spec:
                 description: APIServerURL is where the hub reaches a member in Push
                   mode.
                 type: string
+              below:
+                description: Below is what a member that is a hub last said of its
+                  own fleet.
+                properties:
+                  clusters:
+                    description: Clusters counts the members that are not hubs.
+                    format: int32
+                    type: integer
+                  hubs:
+                    description: Hubs counts the members that are hubs.
+                    format: int32
+                    type: integer
+                  levels:
+                    description: Levels is 1 for a hub with no hub among its members,
+                      and one more than its deepest child's otherwise.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: Ready counts those that are Ready, and reached through
+                      hubs that are.
+                    format: int32
+                    type: integer
+                required:
+                - clusters
+                - levels
+                - ready
+                type: object
+                x-kubernetes-map-type: atomic
               capacity:
                 description: Capacity is reported by the member's agent. In Push mode
                   it is set while the hub watches the member's nodes and pods, which

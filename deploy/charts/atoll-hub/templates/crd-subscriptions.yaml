@@ -820,6 +820,38 @@ spec:
                 items:
                   description: ClusterStatus describes a Subscription in one cluster.
                   properties:
+                    below:
+                      description: Below counts the clusters below a child hub.
+                      properties:
+                        clusters:
+                          description: Clusters counts the selected clusters.
+                          format: int32
+                          type: integer
+                        failed:
+                          description: Failed counts those where rendering or delivery
+                            failed, or an object reports failure.
+                          format: int32
+                          type: integer
+                        hubs:
+                          description: Hubs counts the hubs on the way. They are not
+                            among the clusters.
+                          format: int32
+                          type: integer
+                        pending:
+                          description: Pending counts those with a change to an override
+                            that is yet to be released.
+                          format: int32
+                          type: integer
+                        ready:
+                          description: Ready counts those that are known to be current
+                            and healthy.
+                          format: int32
+                          type: integer
+                      required:
+                      - clusters
+                      - ready
+                      type: object
+                      x-kubernetes-map-type: atomic
                     held:
                       description: Held is set while a rollback holds the cluster.
                       type: boolean
@@ -941,6 +973,39 @@ spec:
                   delivery failed, or an object reports failure.
                 format: int32
                 type: integer
+              fleet:
+                description: Fleet is set when a selected cluster is a hub. It counts
+                  the clusters below each hub in that hub's place.
+                properties:
+                  clusters:
+                    description: Clusters counts the selected clusters.
+                    format: int32
+                    type: integer
+                  failed:
+                    description: Failed counts those where rendering or delivery failed,
+                      or an object reports failure.
+                    format: int32
+                    type: integer
+                  hubs:
+                    description: Hubs counts the hubs on the way. They are not among
+                      the clusters.
+                    format: int32
+                    type: integer
+                  pending:
+                    description: Pending counts those with a change to an override
+                      that is yet to be released.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: Ready counts those that are known to be current and
+                      healthy.
+                    format: int32
+                    type: integer
+                required:
+                - clusters
+                - ready
+                type: object
+                x-kubernetes-map-type: atomic
               heldClusters:
                 description: HeldClusters counts the clusters that a rollback holds
                   until 'atoll resume'.
