@@ -134,7 +134,7 @@ func (a *Agent) lead(ctx context.Context, self probe.Answer, election *election,
 		work, stop := context.WithCancel(ctx)
 		unhook := context.AfterFunc(term, stop)
 		if term.Err() == nil {
-			s.work(work)
+			s.work(election.fence(work))
 		}
 		unhook()
 		stop()

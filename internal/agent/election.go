@@ -15,6 +15,7 @@ import (
 
 	"github.com/atoll-fleet/atoll/internal/manifests"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/tenure"
 	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
@@ -32,22 +33,26 @@ type election struct {
 	rival wake.Signal
 	// resign lets another agent take over at once.
 	resign func()
+	// fence keeps an agent that was paused from writing before it learns that another leads.
+	fence func(context.Context) context.Context
 }
 
 func (a *Agent) campaign(ctx context.Context) (*election, error) {
 	if err := a.ensureNamespace(ctx); err != nil {
 		return nil, err
 	}
-	e := &election{terms: make(chan context.Context, 1), rival: wake.New(), resign: func() {}}
+	e := &election{terms: make(chan context.Context, 1), rival: wake.New(), resign: func() {}, fence: func(ctx context.Context) context.Context { return ctx }}
 	if a.Identity == "" {
 		e.terms <- ctx
 		return e, nil
 	}
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, membership.AccountNamespace, manifests.AgentLease,
+	lease, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, membership.AccountNamespace, manifests.AgentLease,
 		resourcelock.ResourceLockConfig{Identity: a.Identity}, a.member, renewDeadline)
 	if err != nil {
 		return nil, err
 	}
+	lock := tenure.New(lease)
+	e.fence = lock.Fence
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{

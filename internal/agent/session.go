@@ -19,6 +19,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/membership"
 	"github.com/atoll-fleet/atoll/internal/observe"
 	"github.com/atoll-fleet/atoll/internal/store"
+	"github.com/atoll-fleet/atoll/internal/tenure"
 	"github.com/atoll-fleet/atoll/internal/tunnel"
 	"github.com/atoll-fleet/atoll/internal/wake"
 	"github.com/atoll-fleet/atoll/internal/wire"
@@ -43,6 +44,7 @@ func connect(endpoint membership.Endpoint, token func() string) (*connection, er
 	c := &connection{connections: connrotation.NewDialer((&net.Dialer{Timeout: hubTimeout, KeepAlive: 30 * time.Second}).DialContext)}
 	config.Dial, config.UserAgent = c.connections.DialContext, "atoll-agent"
 	membership.SignWith(config, token)
+	config.Wrap(tenure.Guard)
 	c.WithWatch, err = store.Connect(config)
 	return c, err
 }

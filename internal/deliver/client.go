@@ -21,6 +21,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
+	"github.com/atoll-fleet/atoll/internal/tenure"
 )
 
 const (
@@ -48,6 +49,7 @@ func newClient(config *rest.Config) (*client, error) {
 		config.QPS = -1 // parallelism is bounded here, and the server does its own flow control
 	}
 	config.Timeout = 0
+	config.Wrap(tenure.Guard)
 	unbounded, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -28,6 +26,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/push"
 	"github.com/atoll-fleet/atoll/internal/scheme"
 	"github.com/atoll-fleet/atoll/internal/store"
+	"github.com/atoll-fleet/atoll/internal/tenure"
 )
 
 const eventReporter = "atoll-hub"
@@ -57,7 +56,13 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 	if err := checkInstalled(ctx, hub); err != nil {
 		return err
 	}
-	mgr, err := newManager(hub, options)
+	return whileLeading(ctx, hub, options, func(term context.Context) error { return runControllers(term, hub, options) })
+}
+
+func runControllers(ctx context.Context, hub *rest.Config, options Options) error {
+	hub = rest.CopyConfig(hub)
+	hub.Wrap(tenure.Guard)
+	mgr, err := newManager(ctx, hub, options)
 	if err != nil {
 		return err
 	}
@@ -67,8 +72,6 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 	parsed, ledger, desk := newParsed(mgr.GetAPIReader()), newLedger(), newDesk()
 	observed := push.NewObservers()
 	err = errors.Join(
-		mgr.AddHealthzCheck("ping", healthz.Ping),
-		mgr.AddReadyzCheck("ping", healthz.Ping),
 		parsed.forgetDeleted(ctx, mgr.GetCache()),
 		addSubscriptions(mgr, parsed, ledger, desk),
 		addOverrides(mgr, parsed, ledger),
@@ -98,12 +101,8 @@ func checkInstalled(ctx context.Context, hub *rest.Config) error {
 	return c.List(ctx, &appsapi.RevisionList{}, client.Limit(1))
 }
 
-func newManager(hub *rest.Config, options Options) (manager.Manager, error) {
+func newManager(ctx context.Context, hub *rest.Config, options Options) (manager.Manager, error) {
 	payloads, err := labels.Parse(appsapi.LabelPayloadOf)
-	if err != nil {
-		return nil, err
-	}
-	lock, err := namedLock(hub, options)
 	if err != nil {
 		return nil, err
 	}
@@ -114,15 +113,10 @@ func newManager(hub *rest.Config, options Options) (manager.Manager, error) {
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: payloads}},
 		},
-		Client:                              client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
-		Controller:                          config.Controller{SkipNameValidation: ptr.To(true)}, // a process may run one hub after another
-		LeaderElection:                      options.LeaderElectionNamespace != "",
-		LeaderElectionNamespace:             options.LeaderElectionNamespace,
-		LeaderElectionID:                    leaseName,
-		LeaderElectionReleaseOnCancel:       true,
-		LeaderElectionResourceLockInterface: lock,
-		HealthProbeBindAddress:              options.HealthAddr,
-		Metrics:                             metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddr, "0")},
+		Client:      client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
+		Controller:  config.Controller{SkipNameValidation: ptr.To(true)}, // a process may run one hub after another
+		Metrics:     metricsserver.Options{BindAddress: "0"},
+		BaseContext: func() context.Context { return context.WithoutCancel(ctx) }, // it carries the fence
 	})
 	if err != nil {
 		return nil, fmt.Errorf("set up the hub: %w", err)
