@@ -19,6 +19,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/store"
+	"github.com/atoll-fleet/atoll/internal/tenure"
 	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
@@ -76,6 +77,7 @@ func noNews() news {
 func New(config *rest.Config, parent Parent, log logr.Logger) (c *Child, err error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // the store bounds the requests under way
+	config.Wrap(tenure.Guard)
 	c = &Child{parent: parent, log: log, woken: wake.New(), news: noNews(), gifts: map[string]*gift{}}
 	if c.hub, err = store.Connect(config); err == nil {
 		c.metadata, err = metadata.NewForConfig(config)
