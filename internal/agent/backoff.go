@@ -1,8 +1,15 @@
 package agent
 
 import (
+	"context"
+	"errors"
 	"math/rand/v2"
+	"net/http"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const longestPause = 30 * time.Second
@@ -11,4 +18,24 @@ const longestPause = 30 * time.Second
 func backOff(failures int, limit time.Duration) time.Duration {
 	pause := min(500*time.Millisecond<<min(failures, 10), limit)
 	return pause/2 + rand.N(pause/2+1)
+}
+
+// insist repeats a request to the member until it has a real answer, or ctx ends.
+func (a *Agent) insist(ctx context.Context, request func() error) error {
+	for failures := 0; ; failures++ {
+		err := request()
+		if !passing(err) || ctx.Err() != nil {
+			return err
+		}
+		if failures == 0 {
+			a.Log.Error(err, "The member does not answer; will keep trying", "server", a.member.Host)
+		}
+		wake.Sleep(ctx, backOff(failures, 5*time.Second))
+	}
+}
+
+// passing tells whether an error says nothing about the request itself.
+func passing(err error) bool {
+	answer, answered := errors.AsType[*apierrors.StatusError](err)
+	return err != nil && (!answered || apierrors.IsTooManyRequests(err) || answer.Status().Code >= http.StatusInternalServerError)
 }

@@ -69,7 +69,11 @@ func (a *Agent) obtainCredential(ctx context.Context, self probe.Answer) (creden
 
 // loadCredential stores a new key before it is used, so that a crash while joining costs no token.
 func (a *Agent) loadCredential(ctx context.Context, clusterID string) (credential, error) {
-	secret, err := a.prober.Client.Secrets(membership.AccountNamespace).Get(ctx, manifests.CredentialSecret, metav1.GetOptions{})
+	var secret *corev1.Secret
+	err := a.insist(ctx, func() (err error) {
+		secret, err = a.prober.Client.Secrets(membership.AccountNamespace).Get(ctx, manifests.CredentialSecret, metav1.GetOptions{})
+		return err
+	})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return credential{}, fmt.Errorf("read the agent's credential from the member: %w", err)
 	}
@@ -107,10 +111,14 @@ func (a *Agent) saveCredential(ctx context.Context, held credential) error {
 		secret.Data[keyNamespace], secret.Data[keyTicket] = []byte(held.namespace), []byte(held.ticket)
 	}
 	secrets := a.prober.Client.Secrets(membership.AccountNamespace)
-	_, err := secrets.Update(ctx, secret, metav1.UpdateOptions{})
-	if apierrors.IsNotFound(err) {
-		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
-	}
+	err := a.insist(ctx, func() error {
+		ctx := context.WithoutCancel(ctx) // a credential that was granted is worth the probe's timeout
+		_, err := secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		if apierrors.IsNotFound(err) {
+			_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
+		}
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("store the agent's credential in the member: %w", err)
 	}

@@ -38,7 +38,7 @@ type election struct {
 }
 
 func (a *Agent) campaign(ctx context.Context) (*election, error) {
-	if err := a.ensureNamespace(ctx); err != nil {
+	if err := a.insist(ctx, func() error { return a.ensureNamespace(ctx) }); err != nil {
 		return nil, err
 	}
 	e := &election{terms: make(chan context.Context, 1), rival: wake.New(), resign: func() {}, fence: func(ctx context.Context) context.Context { return ctx }}

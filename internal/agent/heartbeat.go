@@ -77,6 +77,9 @@ func outage(err error) string {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return "The server's certificate is not from the pinned authority. If the hub's has changed, give the agent a new bootstrap kubeconfig" + meanwhile
 	}
+	if refused(err) {
+		return "The hub refuses the heartbeats, as after 'atoll leave'; the agent will stop if that lasts" + meanwhile
+	}
 	return "Heartbeats do not reach the hub" + meanwhile
 }
 

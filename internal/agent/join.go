@@ -51,7 +51,7 @@ func (a *Agent) join(ctx context.Context, self probe.Answer, key bootstrap.Priva
 		return credential{}, err
 	}
 	a.Log.Info("Joined the hub", "cluster", a.Name, "token", invitation.ID)
-	return held, a.saveCredential(context.WithoutCancel(ctx), held)
+	return held, a.saveCredential(ctx, held)
 }
 
 func (a *Agent) awaitAnswer(ctx context.Context, hub client.Client, request *clustersapi.ClusterRegistrationRequest) (*clustersapi.ClusterRegistrationRequestStatus, error) {

@@ -93,7 +93,9 @@ A token cannot claim a name that is in use, unless it is made for that name with
 				noun = "child hub"
 			}
 			admits := release.Count(grant.Uses, noun)
-			if grant.Uses == 0 {
+			if grant.Cluster != "" {
+				admits = noun + " " + grant.Cluster
+			} else if grant.Uses == 0 {
 				admits = "any number of " + noun + "s"
 			}
 			fmt.Fprintf(a.errOut, "Token %s admits %s until %s. For a member, run:\n  atoll install --agent --name %s --bootstrap-kubeconfig FILE\n",
