@@ -7,6 +7,7 @@ import (
 	"io"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -51,7 +52,7 @@ func ParseKubeconfig(text []byte) (Invitation, error) {
 		return Invitation{}, errors.New("it names other files, which the agent does not read")
 	case hub.InsecureSkipTLSVerify:
 		return Invitation{}, errors.New("it says insecure-skip-tls-verify, so the agent would take orders from whoever answers")
-	case user.Token == "" || len(user.ClientKeyData) > 0 || user.Exec != nil:
+	case user.Token == "" || !equality.Semantic.DeepEqual(*user, clientcmdapi.AuthInfo{Token: user.Token, Extensions: user.Extensions}):
 		return Invitation{}, fmt.Errorf("the user %q must have a token and no other credential", current.AuthInfo)
 	case len(file.AuthInfos) > 1:
 		return Invitation{}, errors.New("it has several users, whose credentials would all be stored in the member")

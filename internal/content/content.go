@@ -6,11 +6,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/payload"
 )
 
 const format = 1
@@ -55,8 +57,13 @@ func DecodeReleases(text []byte) ([]*fleet.Release, error) {
 		header
 		Releases []*fleet.Release `json:"releases"`
 	}
-	err := decode(text, &document)
-	return document.Releases, err
+	if err := decode(text, &document); err != nil {
+		return nil, err
+	}
+	if slices.Contains(document.Releases, nil) {
+		return nil, fmt.Errorf("%w: one of its releases is null", payload.ErrDamaged)
+	}
+	return document.Releases, nil
 }
 
 // DecodeObjects reads a Description's payload, but for its Helm releases.
@@ -67,6 +74,9 @@ func DecodeObjects(text []byte) ([]map[string]any, error) {
 	}
 	if err := decode(text, &document); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(document.Objects, func(object map[string]any) bool { return object == nil }) {
+		return nil, fmt.Errorf("%w: one of its objects is null", payload.ErrDamaged)
 	}
 	return document.Objects, nil
 }

@@ -183,6 +183,9 @@ func (l *loader) read(name string, from io.Reader, size int64) {
 	}
 	l.room -= size
 	text, fault := DecodeText(raw.Bytes())
+	if fault == nil {
+		fault = findOversize(text)
+	}
 	if fault != nil {
 		l.failSyntax(name, fault)
 		return

@@ -21,7 +21,7 @@ func syntaxFault(text []byte, start position) error {
 		return nil
 	}
 	start.line += yamljson.LineAt(text, int(syntax.Offset)-1) - 1
-	return start.faultf("invalid JSON: %w", syntax)
+	return start.faultf("%s", yamljson.DescribeJSONFault(text, syntax))
 }
 
 func (it item) invalidJSON() error {

@@ -117,6 +117,9 @@ func (d *decoder) decodeYAML(f fragment) []entry {
 	// The parser's guesses at a cause follow its fault.
 	failure := func(errs ...*yamljson.Error) entry {
 		message := errs[0].Message
+		if errs[0].NoAnchor && f.resumed {
+			message += fmt.Sprintf(", and in a long List keep an alias within %d MiB of its anchor", anchoredBytes>>20)
+		}
 		if len(errs) > 1 {
 			message += fmt.Sprintf(" (and at line %d: %s)", f.line+errs[1].Line-1, errs[1].Message)
 		}

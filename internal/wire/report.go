@@ -44,7 +44,12 @@ func (r Report) Encode() (string, error) {
 		}
 	}
 	r.Message, r.TunnelTrouble = condition.Clip(r.Message), condition.Clip(r.TunnelTrouble)
+	r.Version, r.Platform = short(r.Version), short(r.Platform)
 	text, err := json.Marshal(r)
+	if len(text) > maxReport { // the hub would not read it, and the cluster's health matters more than its figures
+		r.Capacity = nil
+		text, err = json.Marshal(r)
+	}
 	return string(text), err
 }
 
@@ -52,11 +57,11 @@ func (r Report) Encode() (string, error) {
 func ParseReport(text string) Report {
 	var r Report
 	known := []string{appsapi.ReasonReady, appsapi.ReasonUnreachable, clustersapi.ReasonUnauthorized}
-	if len(text) > maxReport || json.Unmarshal([]byte(text), &r) != nil || !slices.Contains(known, r.Reason) {
+	if len(text) > maxReport || !modestQuantities(text) || json.Unmarshal([]byte(text), &r) != nil || !slices.Contains(known, r.Reason) {
 		return Report{Finding: probe.Finding{Reason: appsapi.ReasonUnreachable, Message: "its agent's report cannot be read; upgrade the hub, which must be at least as new as its agents"}}
 	}
 	r.Message, r.TunnelTrouble = Plain(r.Message), Plain(r.TunnelTrouble)
-	r.Version, r.Platform = fmt.Sprintf("%.100s", Plain(r.Version)), fmt.Sprintf("%.100s", Plain(r.Platform))
+	r.Version, r.Platform = short(r.Version), short(r.Platform)
 	if r.Capacity != nil {
 		if r.Capacity.Time.IsZero() || !storable(r.Capacity) {
 			r.Capacity = nil
@@ -65,10 +70,17 @@ func ParseReport(text string) Report {
 	return r
 }
 
+func short(text string) string { return fmt.Sprintf("%.100s", Plain(text)) }
+
 func storable(c *clustersapi.Capacity) bool {
 	for _, list := range resourceLists(c) {
 		if len(list) > maxResources {
 			return false
+		}
+		for name := range list {
+			if Plain(string(name)) != string(name) {
+				return false
+			}
 		}
 	}
 	return c.Nodes >= 0 && c.ReadyNodes >= 0

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/atoll-fleet/atoll/internal/fit"
 )
 
@@ -17,6 +19,8 @@ const (
 	maxScript   = 768 << 10
 	maxUnpacked = 64 << 20
 )
+
+var errLongScript = fmt.Errorf("the questions for its agent take more than %d MiB before compression; let fewer Dynamic Subscriptions select the cluster", maxUnpacked>>20)
 
 // Script is the questions of one round, each as JSON.
 type Script [][]byte
@@ -32,9 +36,13 @@ func (s Script) Pack() ([]byte, error) {
 	if len(s) == 0 {
 		return nil, nil
 	}
+	text := bytes.Join(s, []byte("\n"))
+	if len(text) > maxUnpacked {
+		return nil, errLongScript
+	}
 	var packed bytes.Buffer
 	compressor := gzip.NewWriter(&packed)
-	if _, err := compressor.Write(bytes.Join(s, []byte("\n"))); err != nil {
+	if _, err := compressor.Write(text); err != nil {
 		return nil, err
 	}
 	if err := compressor.Close(); err != nil {
@@ -55,8 +63,14 @@ func UnpackScript(packed []byte) (Script, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := io.ReadAll(io.LimitReader(decompressor, maxUnpacked))
-	return bytes.Split(text, []byte("\n")), err
+	text, err := io.ReadAll(io.LimitReader(decompressor, maxUnpacked+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxUnpacked {
+		return nil, errLongScript
+	}
+	return bytes.Split(text, []byte("\n")), nil
 }
 
 // Questions decodes the script.
@@ -76,16 +90,19 @@ func ParseAnswers(text string) ([]fit.Answer, error) {
 	if text == "" {
 		return nil, nil
 	}
-	return answers, json.Unmarshal([]byte(text), &answers)
+	err := json.Unmarshal([]byte(text), &answers)
+	return answers, err
 }
 
 // Vet keeps an answer within what the question allows: an agent can speak only of the claims that it was told of,
 // and name as victims only those that may give way. claims holds all that it has been told in this round.
 func Vet(answer fit.Answer, question fit.Question, claims map[fit.Key]fit.Claim) fit.Answer {
 	vetted := fit.Answer{Room: max(0, answer.Room), Why: Plain(answer.Why)}
+	counted := map[fit.Key]int32{}
 	for _, stuck := range answer.Stuck {
-		if claim, told := claims[stuck.Key]; told && stuck.Replicas > 0 {
-			vetted.Stuck = append(vetted.Stuck, fit.Stuck{Key: stuck.Key, Replicas: min(stuck.Replicas, claim.Replicas), Why: Plain(stuck.Why)})
+		if replicas := min(stuck.Replicas, claims[stuck.Key].Replicas-counted[stuck.Key]); replicas > 0 {
+			counted[stuck.Key] += replicas
+			vetted.Stuck = append(vetted.Stuck, fit.Stuck{Key: stuck.Key, Replicas: replicas, Why: Plain(stuck.Why)})
 		}
 	}
 	for _, key := range answer.Arriving {
@@ -97,17 +114,21 @@ func Vet(answer fit.Answer, question fit.Question, claims map[fit.Key]fit.Claim)
 	if bid == nil {
 		return vetted
 	}
-	const maxName = 253
 	taken := map[fit.Key]int32{}
 	for _, victim := range answer.Victims {
 		claim := claims[victim.Key]
-		if taken[victim.Key]++; bid.Ceiling == nil || !claim.Preemptible || claim.Priority > *bid.Ceiling || taken[victim.Key] > claim.Replicas || max(len(victim.Pod), len(victim.Node)) > maxName {
+		if taken[victim.Key]++; bid.Ceiling == nil || !claim.Preemptible || claim.Priority > *bid.Ceiling || taken[victim.Key] > claim.Replicas || isNoName(victim.Pod) || isNoName(victim.Node) {
 			return fit.Answer{Why: "its agent named a victim that may not give way"}
 		}
 	}
-	if len(answer.Seats) != int(max(0, min(vetted.Room, bid.Want))) || slices.ContainsFunc(answer.Seats, func(node string) bool { return len(node) > maxName }) {
+	if len(answer.Seats) != int(max(0, min(vetted.Room, bid.Want))) || slices.ContainsFunc(answer.Seats, isNoName) {
 		return fit.Answer{Why: "its agent did not name a node for each replica"}
 	}
 	vetted.Victims, vetted.Seats = answer.Victims, answer.Seats
 	return vetted
+}
+
+// isNoName tells whether a text is too long or too odd to be the name of a pod or a node.
+func isNoName(text string) bool {
+	return len(text) > validation.DNS1123SubdomainMaxLength || Plain(text) != text
 }

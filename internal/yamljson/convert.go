@@ -55,13 +55,17 @@ func (c *converter) exceed(node *yaml.Node, format string, args ...any) {
 	c.stopped = true
 }
 
+func (c *converter) overspend(alias *yaml.Node) {
+	c.exceed(alias, "aliases expand to more than %d MiB plus %d times the size of the text; use fewer", aliasAllowance>>20, aliasFactor)
+}
+
 func (c *converter) value(node *yaml.Node, depth int) any {
 	if c.stopped {
 		return nil
 	}
 	if c.alias != nil {
 		if c.budget -= nodeWeight + len(node.Value); c.budget < 0 {
-			c.exceed(c.alias, "aliases expand to more than %d MiB plus %d times the size of the text; use fewer", aliasAllowance>>20, aliasFactor)
+			c.overspend(c.alias)
 			return nil
 		}
 	}
@@ -96,8 +100,11 @@ func (c *converter) mapping(node *yaml.Node, depth int) map[string]any {
 	for i := 0; i < len(node.Content) && !c.stopped; i += 2 {
 		key, value := node.Content[i], node.Content[i+1]
 		if key.Alias != nil {
+			if c.budget -= len(key.Alias.Value); c.budget < 0 {
+				c.overspend(key)
+				break
+			}
 			key = key.Alias
-			c.budget -= len(key.Value)
 		} else if c.alias != nil {
 			c.budget -= len(key.Value)
 		}

@@ -42,11 +42,30 @@ func checkJSON(text []byte) error {
 		case !jsonStart.Match(text):
 			return errNotJSON
 		case isSyntax:
-			return &Error{Line: LineAt(text, len(text)-len(rest)+int(syntax.Offset)-1), Message: "invalid JSON: " + syntax.Error()}
+			return &Error{Line: LineAt(text, len(text)-len(rest)+int(syntax.Offset)-1), Message: DescribeJSONFault(rest, syntax)}
 		default:
 			return &Error{Line: LineAt(text, len(bytes.TrimRight(text, " \t\r\n"))), Message: "the JSON ends before all its brackets are closed; is it cut short?"}
 		}
 	}
+}
+
+// DescribeJSONFault words what a decoder found in a text. It calls sound JSON invalid once that is deeper than it can follow.
+func DescribeJSONFault(text []byte, fault *json.SyntaxError) string {
+	depth := 0
+	for i := 0; i < min(len(text), int(fault.Offset)); i++ {
+		switch text[i] {
+		case '"':
+			i = QuotedEnd(text, i) - 1
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		}
+	}
+	if depth > MaxDepth {
+		return tooDeepMessage
+	}
+	return "invalid JSON: " + fault.Error()
 }
 
 // LineAt returns the number of the line that holds a byte of text.

@@ -33,12 +33,15 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 // Searching for a fault parses the text some twenty times.
 const maxSearchedText = 2 << 20
 
+const unknownAnchor = "unknown anchor"
+
 var (
+	tooDeepMessage  = fmt.Sprintf("nesting is deeper than the limit of %d levels", MaxDepth)
 	yamlErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	// rewordings replace the parser's messages that mislead, or that quote what may be a password without its quotes.
 	rewordings = map[string]string{
-		"unknown anchor":     "invalid YAML: an alias names no anchor; quote a value that starts with *",
-		"exceeded max depth": fmt.Sprintf("nesting is deeper than the limit of %d levels", MaxDepth),
+		unknownAnchor:        "invalid YAML: an alias names no anchor; quote a value that starts with *",
+		"exceeded max depth": tooDeepMessage,
 	}
 )
 
@@ -49,7 +52,7 @@ func locateYAMLFault(text []byte, err error) *Error {
 	fault := &Error{Line: 1, Message: "invalid YAML: " + message + "; check the indentation and quoting"}
 	for start, better := range rewordings {
 		if strings.HasPrefix(message, start) {
-			fault.Message = better
+			fault.Message, fault.NoAnchor = better, start == unknownAnchor
 		}
 	}
 	if match := yamlErrorPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {

@@ -21,6 +21,8 @@ type Error struct {
 	Message string
 	// OverLimit is set when the text is sound, but too deep or too large once its aliases are expanded.
 	OverLimit bool
+	// NoAnchor is set when an alias names none.
+	NoAnchor bool
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
