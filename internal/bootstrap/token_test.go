@@ -66,7 +66,7 @@ func TestTheFirstStoredFormatIsRead(t *testing.T) {
 		`{"version":1,"id":"abc","uses":2,"labels":{"a":"b"},"cluster":"east","namespace":"ns","expires":"2026-01-01T00:00:00Z","used":1,"key":"AQ==","spenders":["u"]}`)}}
 	secret.Name = "token-abc"
 	record, err := Parse(secret)
-	if want := "&{1 {abc {2 map[a:b] east ns} 2026-01-01 00:00:00 +0000 UTC 1} [1] [u]}"; err != nil || fmt.Sprint(record) != want {
+	if want := "&{1 {abc {2 map[a:b] false east ns} 2026-01-01 00:00:00 +0000 UTC 1} [1] [u]}"; err != nil || fmt.Sprint(record) != want {
 		t.Errorf("got %v, %v", record, err)
 	}
 }
