@@ -92,6 +92,11 @@ linters:
         - name: var-naming
   exclusions:
     generated: strict
+    rules:
+      # A test's helper takes its values as arguments so that each case shows them, even if all cases agree.
+      - path: _test\.go
+        linters: [unparam]
+        text: always receives
 
 formatters:
   enable:

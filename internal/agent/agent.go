@@ -65,7 +65,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	defer a.prober.Close()
 	err := a.run(ctx)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // being told to stop is no failure
+		return nil
 	}
 	return err
 }

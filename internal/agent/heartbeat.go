@@ -40,11 +40,12 @@ func (s *session) beat(ctx context.Context) error {
 	for ctx.Err() == nil {
 		var err error
 		lease, err = s.renewLease(ctx, lease)
-		if !refused(err) {
+		switch {
+		case !refused(err):
 			refusedSince = time.Time{}
-		} else if refusedSince.IsZero() {
+		case refusedSince.IsZero():
 			refusedSince = time.Now()
-		} else if time.Since(refusedSince) > refusalPatience {
+		case time.Since(refusedSince) > refusalPatience:
 			return dismissal(s.held.ClusterName, *s.token.Load(), time.Now())
 		}
 		if err == nil {

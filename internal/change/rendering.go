@@ -44,11 +44,12 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 			if invalid[failure.Override] || failure.Fetching {
 				continue // checkInput has said so, or the hub will
 			}
-			if failure.Unavailable {
+			switch {
+			case failure.Unavailable:
 				add(false, failure.Message)
-			} else if c.changes(overrideObject(failure.Override)) || !failedBefore(cluster.Name, failure.Object) {
+			case c.changes(overrideObject(failure.Override)) || !failedBefore(cluster.Name, failure.Object):
 				add(true, c.locate(failure.Override, failure.Object, failure.Message))
-			} else {
+			default:
 				add(false, failure.Message+" (as before this change)")
 			}
 		}

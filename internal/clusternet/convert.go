@@ -44,11 +44,12 @@ func Convert(hub Hub, adopt bool) *Import {
 	i.addClusters(hub[clustersapi.KindManagedCluster])
 	for _, kind := range []string{appsapi.KindSubscription, appsapi.KindGlobalization, appsapi.KindLocalization} {
 		for _, stored := range hub[kind] {
-			if stored.GetDeletionTimestamp() != nil {
+			switch {
+			case stored.GetDeletionTimestamp() != nil:
 				i.warn(stored, "it is being deleted, so it is left out")
-			} else if kind == appsapi.KindSubscription {
+			case kind == appsapi.KindSubscription:
 				i.addSubscription(stored, adopt)
-			} else {
+			default:
 				i.addOverride(stored)
 			}
 		}

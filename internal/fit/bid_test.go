@@ -24,7 +24,7 @@ func summary(a fit.Answer) string {
 func TestBid(t *testing.T) {
 	const nothing = "0 on [] for []"
 	type claims = []fit.Claim
-	and := func(parts ...objects) objects { return slices.Concat(parts...) }
+	and := slices.Concat[objects]
 	n1, two := objects{node("n1", "cpu=4")}, objects{node("n1", "cpu=4"), node("n2", "cpu=4")}
 	full, web := and(n1, deployed("web", "cpu=1", "n1", "n1", "n1", "n1")), claim("web", "cpu=1", 4, 10)
 	one, four, ofWeb := shape("new", "cpu=1"), shape("new", "cpu=4"), ownedBy("Deployment", "web")

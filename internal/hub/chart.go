@@ -86,7 +86,13 @@ func (r *charts) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		r.retries.Delete(request)
 		return result(ctx, 0, client.IgnoreNotFound(err))
 	}
-	v, err := readView(ctx, r.client, appsapi.SubscriptionRef{})
+	v, subscriptions := &view{}, []*appsapi.Subscription(nil)
+	err := errors.Join(
+		listNamed(ctx, r.client, &subscriptions, &appsapi.SubscriptionList{}, []string{anyName}), // all that may feed a chart
+		listCached(ctx, r.client, &v.clusters, &clustersapi.ManagedClusterList{}),
+		listNamed(ctx, r.client, &v.globalizations, &appsapi.GlobalizationList{}, withAnyName(hc.Name)),
+		listNamed(ctx, r.client, &v.localizations, &appsapi.LocalizationList{}, withAnyName(hc.Name)),
+	)
 	if err != nil {
 		return result(ctx, 0, err)
 	}
@@ -102,7 +108,7 @@ func (r *charts) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		*retry = fetchRetry{}
 	}
 	due := !time.Now().Before(retry.at)
-	pinning := release.PlanPins(t, &hc.Status, requests, v.subscriptions, due)
+	pinning := release.PlanPins(t, &hc.Status, requests, subscriptions, due)
 
 	var group errgroup.Group
 	group.SetLimit(parallelFetches)

@@ -41,12 +41,12 @@ func (r *charts) pin(ctx context.Context, hc *appsapi.HelmChart, spec appsapi.He
 	}
 	if err != nil {
 		pin.Error = condition.Clip(err.Error())
-		return nil //nolint:nilerr // it is reported in the status
+		return nil
 	}
 	digest, err := store.StoreArchive(ctx, r.client, fetched.Archive)
 	if err != nil {
 		pin.Error = condition.Clip("the hub cannot store its archive: " + err.Error())
-		return nil
+		return nil //nolint:nilerr // it is reported in the status
 	}
 	pin.Resolved, pin.Digest, pin.Error = fetched.Version, digest, ""
 	return nil

@@ -20,6 +20,7 @@ import (
 
 // finishDeletion lets a Subscription go once its Descriptions have, or at once if it only goes with its CRD.
 func (r *subscriptions) finishDeletion(ctx context.Context, v *view) (done bool, err error) {
+	defer r.excludeExpress(v.ref)()
 	withItsKind, err := definitionOf("subscriptions").going(ctx, r.live)
 	if err != nil {
 		return false, err
@@ -90,6 +91,7 @@ func (r *subscriptions) sweep(ctx context.Context, e *evaluation) error {
 	if secrets = unreferenced(secrets, e.view.revisions, e.view.descriptions); len(secrets) == 0 {
 		return nil
 	}
+	defer r.excludeExpress(ref)()
 	// The cache may not show the owner of a new Secret yet.
 	revisions, err := store.List[*appsapi.Revision](ctx, r.live, &appsapi.RevisionList{}, client.InNamespace(ref.Namespace), labelled(ref))
 	if err != nil {
@@ -100,7 +102,7 @@ func (r *subscriptions) sweep(ctx context.Context, e *evaluation) error {
 		namespaces = append(namespaces, secret.Namespace)
 	}
 	descriptions := e.view.descriptions
-	if err := refresh(ctx, r.live, &descriptions, fewOrAll(namespaces), labelled(ref)); err != nil {
+	if err := refresh(ctx, r, &descriptions, fewOrAll(namespaces, len(descriptions)), labelled(ref)); err != nil {
 		return err
 	}
 	return r.deleteSecrets(ctx, unreferenced(secrets, revisions, descriptions))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -37,6 +38,8 @@ type memory struct {
 	settlingSince time.Time
 	// overtakenWait grows while one pass after another is overtaken.
 	overtakenWait time.Duration
+	// tempo is nil in an express pass.
+	tempo *tempo
 }
 
 func (m *memory) thaw(revision *appsapi.Revision, unpack release.Unpacker) (*release.Frozen, error) {
@@ -58,6 +61,11 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 	now := time.Now()
 	catalog, origins := r.parsed.catalog(ctx, v.manifests, v.charts)
 	templates, problems := catalog.Resolve(v.subscription.Spec.Feeds)
+	if len(problems) > 0 { // the advice on a missing template draws on all the others
+		if _, advised := r.heirs(ctx, v, now).Catalog.Resolve(v.subscription.Spec.Feeds); len(advised) == len(problems) {
+			problems = advised
+		}
+	}
 	definitions := place.DefinitionsFor(&v.subscription.Spec, templates, catalog.All())
 	var unreadable string
 	for _, heads := range [][]*fleet.Template{templates, definitions} {
@@ -79,7 +87,8 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 	in.Unreadable, in.Awake, in.Confirmed, in.Scheduled, in.Shapes = unreadable, r.awake(), confirmed, true, &m.shapes
 	in.Thaw = func(revision *appsapi.Revision) (*release.Frozen, error) { return m.thaw(revision, in.Unpack) }
 	m.thawedBefore, m.thawed = m.thawed, nil
-	in.AwaitedBy = r.heirs(ctx, v, catalog, now).AwaitedBy
+	heirs := sync.OnceValue(func() *release.Heirs { return r.heirs(ctx, v, now) })
+	in.AwaitedBy = func(cluster fleet.Cluster, ref appsapi.ObjectRef) string { return heirs().AwaitedBy(cluster, ref) }
 	if now.Sub(m.settlingSince) >= release.SettleTime {
 		in.SettledRemoval = m.settling
 	}
@@ -104,8 +113,11 @@ func (r *subscriptions) evaluate(ctx context.Context, v *view, m *memory, confir
 	return &evaluation{v, in, plan}
 }
 
-func (r *subscriptions) heirs(ctx context.Context, v *view, catalog *fleet.Catalog, now time.Time) *release.Heirs {
-	others := slices.DeleteFunc(slices.Clone(v.subscriptions), func(sub *appsapi.Subscription) bool { return fleet.RefTo(sub) == v.ref })
+func (r *subscriptions) heirs(ctx context.Context, v *view, now time.Time) *release.Heirs {
+	// The cache fails only while the hub stops. Nothing is dropped without a reading past it, which has no such failure to hide.
+	near, _ := v.readNeighbours(ctx, r.cache)
+	catalog, _ := r.parsed.catalog(ctx, near.manifests, near.charts)
+	others := slices.DeleteFunc(slices.Clone(near.subscriptions), func(sub *appsapi.Subscription) bool { return fleet.RefTo(sub) == v.ref })
 	slices.SortFunc(others, func(a, b *appsapi.Subscription) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -24,10 +25,13 @@ func overtaken(err error) bool {
 	return errors.Is(err, errOvertaken) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
-// fewOrAll says how to list the given namespaces: a few one by one, and more with one list of all.
-func fewOrAll(namespaces []string) []string {
-	const few = 8
-	if namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces))); len(namespaces) > few {
+// few objects or namespaces are read one by one in any case.
+const few = 8
+
+// fewOrAll says how to list some of a fleet's namespaces: one by one, or with one list of all.
+func fewOrAll(namespaces []string, fleetSize int) []string {
+	const objectsPerRequest = 20 // about as costly for the server
+	if namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces))); len(namespaces) > max(few, fleetSize/objectsPerRequest) {
 		return []string{metav1.NamespaceAll}
 	}
 	return namespaces
@@ -35,30 +39,47 @@ func fewOrAll(namespaces []string) []string {
 
 // freshView reads past the cache, for the clusters in the given namespaces. Each kind has a watch of its
 // own, so the cache can show a change and still lack an override, or a hold, that was written before it.
-func freshView(ctx context.Context, live client.Reader, cached *view, namespaces []string, otherSubscriptions bool) (*view, error) {
-	key := client.ObjectKey{Namespace: cached.ref.Namespace, Name: cached.ref.Name}
+func (r *subscriptions) freshView(ctx context.Context, cached *view, namespaces []string, withNeighbours bool) (*view, error) {
+	live, key := r.live, client.ObjectKey{Namespace: cached.ref.Namespace, Name: cached.ref.Name}
 	v := *cached
 	v.subscription = &appsapi.Subscription{}
 	if err := live.Get(ctx, key, v.subscription); err != nil {
 		return nil, goneIsOvertaken(err)
 	}
+	if !scopeOf(v.subscription).equal(v.scope) {
+		return nil, errOvertaken
+	}
 
-	everywhere := []string{metav1.NamespaceAll}
-	namespaces = fewOrAll(namespaces)
+	everywhere, reserved := []string{metav1.NamespaceAll}, []string{appsapi.TemplateNamespace}
+	namespaces = fewOrAll(namespaces, len(v.clusters))
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return refresh(groupCtx, live, &v.manifests, []string{appsapi.TemplateNamespace}) })
-	group.Go(func() error { return refresh(groupCtx, live, &v.globalizations, everywhere) })
-	group.Go(func() error { return refresh(groupCtx, live, &v.localizations, namespaces) })
-	group.Go(func() error { return refresh(groupCtx, live, &v.clusters, namespaces) })
-	group.Go(func() error { return refresh(groupCtx, live, &v.revisions, []string{key.Namespace}, labelled(v.ref)) })
+	if v.scope.templates != nil && len(v.manifests) <= few {
+		// Each feed names one template, and nothing moves while one is missing. So no other Manifest can matter.
+		v.manifests = slices.Clone(v.manifests)
+		for i, manifest := range v.manifests {
+			v.manifests[i] = &appsapi.Manifest{}
+			group.Go(func() error {
+				return goneIsOvertaken(live.Get(groupCtx, client.ObjectKeyFromObject(manifest), v.manifests[i]))
+			})
+		}
+	} else {
+		group.Go(func() error { return refresh(groupCtx, r, &v.manifests, reserved) })
+	}
+	group.Go(func() error { return refresh(groupCtx, r, &v.globalizations, everywhere) })
+	group.Go(func() error { return refresh(groupCtx, r, &v.localizations, namespaces) })
+	group.Go(func() error { return refresh(groupCtx, r, &v.clusters, namespaces) })
+	group.Go(func() error { return refresh(groupCtx, r, &v.revisions, []string{key.Namespace}, labelled(v.ref)) })
 	if v.placement != nil {
 		group.Go(func() error { return v.readPlacement(groupCtx, live) })
 	}
-	if slices.ContainsFunc(v.subscription.Spec.Feeds, mayPickCharts) {
-		group.Go(func() error { return refresh(groupCtx, live, &v.charts, everywhere) })
+	if v.scope.charts {
+		group.Go(func() error { return refresh(groupCtx, r, &v.charts, everywhere) })
 	}
-	if otherSubscriptions {
-		group.Go(func() error { return refresh(groupCtx, live, &v.subscriptions, everywhere) })
+	if withNeighbours {
+		v.neighbours = &neighbours{}
+		group.Go(func() error { return refresh(groupCtx, r, &v.neighbours.subscriptions, everywhere) })
+		group.Go(func() error { return refresh(groupCtx, r, &v.neighbours.manifests, reserved) })
+		group.Go(func() error { return refresh(groupCtx, r, &v.neighbours.charts, everywhere) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -83,26 +104,27 @@ func goneIsOvertaken(err error) error {
 	return err
 }
 
-// refresh brings the objects of some namespaces up to date. It lists metadata, and fetches only what differs.
+// refresh brings the objects of some namespaces up to date. It lists metadata, and fetches only what the cache lacks.
 func refresh[T any, P interface {
 	*T
 	client.Object
-}](ctx context.Context, live client.Reader, objects *[]P, namespaces []string, options ...client.ListOption) error {
+}](ctx context.Context, r *subscriptions, objects *[]P, namespaces []string, options ...client.ListOption) error {
 	kind, err := apiutil.GVKForObject(P(new(T)), scheme.Hub())
 	if err != nil {
 		return err
 	}
 	var fresh []P
 	known := map[client.ObjectKey]P{}
+	wanted := sets.New(namespaces...)
 	for _, object := range *objects {
-		if slices.Contains(namespaces, metav1.NamespaceAll) || slices.Contains(namespaces, object.GetNamespace()) {
+		if wanted.HasAny(metav1.NamespaceAll, object.GetNamespace()) {
 			known[client.ObjectKeyFromObject(object)] = object
 		} else {
 			fresh = append(fresh, object)
 		}
 	}
 	for _, namespace := range namespaces {
-		listed, err := listMetadata(ctx, live, kind, append(slices.Clip(options), client.InNamespace(namespace))...)
+		listed, err := listMetadata(ctx, r.live, kind, append(slices.Clip(options), client.InNamespace(namespace))...)
 		if err != nil {
 			return err
 		}
@@ -110,9 +132,11 @@ func refresh[T any, P interface {
 			key := client.ObjectKeyFromObject(item)
 			object := known[key]
 			if object == nil || object.GetResourceVersion() != item.ResourceVersion {
-				object = new(T)
-				if err := live.Get(ctx, key, object); err != nil {
-					return goneIsOvertaken(err)
+				if object = new(T); r.cache.Get(ctx, key, object, client.UnsafeDisableDeepCopy) != nil || object.GetResourceVersion() != item.ResourceVersion {
+					object = new(T)
+					if err := r.live.Get(ctx, key, object); err != nil {
+						return goneIsOvertaken(err)
+					}
 				}
 			}
 			fresh = append(fresh, object)

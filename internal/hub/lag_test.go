@@ -2,15 +2,20 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,7 +53,7 @@ func newBench(t *testing.T, name string) *bench {
 	hub, err := store.Connect(server.Config)
 	b := &bench{T: t, hub: hub, name: name, stale: map[string]client.ObjectList{}, duringLiveList: func(string) {}}
 	b.must(err)
-	cache := interceptor.NewClient(hub, interceptor.Funcs{List: b.listAsCache})
+	cache := interceptor.NewClient(hub, interceptor.Funcs{List: b.listAsCache, Get: b.getAsCache})
 	live := interceptor.NewClient(hub, interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 		b.duringLiveList(kindOf(list))
 		return c.List(ctx, list, options...)
@@ -82,17 +87,44 @@ func (b *bench) must(err error) {
 	}
 }
 
-func (b *bench) listAsCache(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+func (b *bench) listStale(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 	if stale := b.stale[kindOf(list)]; stale != nil {
 		reflect.ValueOf(list).Elem().Set(reflect.ValueOf(stale.DeepCopyObject()).Elem())
 		return nil
 	}
-	for i, option := range options {
-		if index, ok := option.(client.MatchingFields); ok {
-			options[i] = client.MatchingLabels{appsapi.LabelSubscription: index[bySubscription]}
+	return c.List(ctx, list, slices.DeleteFunc(slices.Clone(options), func(option client.ListOption) bool {
+		_, indexed := option.(client.MatchingFields)
+		return indexed
+	})...)
+}
+
+// listAsCache adds the cache's indexes.
+func (b *bench) listAsCache(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+	err := b.listStale(ctx, c, list, options...)
+	items, _ := meta.ExtractList(list)
+	for _, option := range options {
+		index, _ := option.(client.MatchingFields)
+		for field, key := range index {
+			keysOf := map[string]func(client.Object) []string{bySubscription: subscriptionKeys, byFeed: feedKeys, byName: func(o client.Object) []string { return []string{o.GetName()} }}[field]
+			items = slices.DeleteFunc(items, func(item runtime.Object) bool { return !slices.Contains(keysOf(item.(client.Object)), key) })
 		}
 	}
-	return c.List(ctx, list, options...)
+	return errors.Join(err, meta.SetList(list, items))
+}
+
+func (b *bench) getAsCache(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	stale := b.stale[reflect.TypeOf(object).Elem().Name()]
+	if stale == nil {
+		return c.Get(ctx, key, object)
+	}
+	items, _ := meta.ExtractList(stale.DeepCopyObject())
+	for _, item := range items {
+		if client.ObjectKeyFromObject(item.(client.Object)) == key {
+			reflect.ValueOf(object).Elem().Set(reflect.ValueOf(item).Elem())
+			return nil
+		}
+	}
+	return apierrors.NewNotFound(appsapi.GroupVersion.WithResource("cached").GroupResource(), key.Name)
 }
 
 // freeze stops the cache of a kind where it is now.

@@ -1,11 +1,11 @@
 package hub
 
 import (
-	"reflect"
 	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
@@ -39,14 +39,21 @@ func (r *report) knows(override *render.Override) bool {
 
 // ledger carries reports from the Subscriptions' controller to the overrides'. A restart rebuilds it.
 type ledger struct {
-	mu      sync.RWMutex
+	mu      sync.Mutex
 	reports map[appsapi.SubscriptionRef]*report
-	// changed is told of each override whose entries differ from before.
+	// reached holds the Subscriptions whose reports have an entry for an override.
+	reached map[fleet.OverrideID][]appsapi.SubscriptionRef
+	// waiting holds the overrides that need a Subscription's next report.
+	waiting map[appsapi.SubscriptionRef]sets.Set[fleet.OverrideID]
+	// changed is told of each override whose entries differ from before, or that was waiting.
 	changed func(fleet.OverrideID)
 }
 
 func newLedger() *ledger {
-	return &ledger{reports: map[appsapi.SubscriptionRef]*report{}, changed: func(fleet.OverrideID) {}}
+	return &ledger{
+		reports: map[appsapi.SubscriptionRef]*report{}, reached: map[fleet.OverrideID][]appsapi.SubscriptionRef{},
+		waiting: map[appsapi.SubscriptionRef]sets.Set[fleet.OverrideID]{}, changed: func(fleet.OverrideID) {},
+	}
 }
 
 func (l *ledger) onChange(changed func(fleet.OverrideID)) {
@@ -67,26 +74,45 @@ func (l *ledger) publish(ref appsapi.SubscriptionRef, latest *report) {
 		l.reports[ref], after = latest, latest.reaches
 	}
 	for id, reach := range after {
-		if !reflect.DeepEqual(reach, before[id]) {
+		if before[id] == nil {
+			l.reached[id] = append(l.reached[id], ref)
+		}
+		if !reach.Equal(before[id]) {
 			l.changed(id)
 		}
 	}
 	for id := range before {
-		if after[id] == nil {
-			l.changed(id)
+		if after[id] != nil {
+			continue
 		}
+		if l.reached[id] = slices.DeleteFunc(l.reached[id], func(other appsapi.SubscriptionRef) bool { return other == ref }); len(l.reached[id]) == 0 {
+			delete(l.reached, id)
+		}
+		l.changed(id)
 	}
+	for id := range l.waiting[ref] {
+		l.changed(id)
+	}
+	delete(l.waiting, ref)
 }
 
 // reaches returns what became of an override, unless a Subscription that it may bear on has yet to report on this version of it.
-func (l *ledger) reaches(override *render.Override, subscriptions []*appsapi.Subscription) (_ map[appsapi.SubscriptionRef]*release.Reach, complete bool) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
+// near holds those that its feed may overlap now.
+func (l *ledger) reaches(override *render.Override, near []*appsapi.Subscription) (_ map[appsapi.SubscriptionRef]*release.Reach, complete bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	refs := slices.Clone(l.reached[override.OverrideID])
+	for _, sub := range near {
+		refs = append(refs, fleet.RefTo(sub))
+	}
 	reaches := map[appsapi.SubscriptionRef]*release.Reach{}
-	for _, sub := range subscriptions {
-		ref := fleet.RefTo(sub)
+	for _, ref := range refs {
 		report := l.reports[ref]
 		if report == nil || !report.knows(override) {
+			if l.waiting[ref] == nil {
+				l.waiting[ref] = sets.New[fleet.OverrideID]()
+			}
+			l.waiting[ref].Insert(override.OverrideID)
 			return nil, false
 		}
 		if reach := report.reaches[override.OverrideID]; reach != nil {

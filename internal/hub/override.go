@@ -21,6 +21,9 @@ import (
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
+// lastResort is for an override that waits for a Subscription which went without a last report.
+const lastResort = time.Minute
+
 // overrides keeps the status of Globalizations and Localizations. A request without a namespace is for a Globalization.
 type overrides struct {
 	client client.Client
@@ -50,7 +53,7 @@ func addOverrides(mgr manager.Manager, parsed *parsed, ledger *ledger) error {
 func (r *overrides) concernedByManifest(ctx context.Context, manifest client.Object) []reconcile.Request {
 	feed := feedOf(manifest)
 	concerned := func(override client.Object) bool { return mayOverlap(feed, feedOf(override)) }
-	return append(requestsFor(ctx, r.client, &appsapi.GlobalizationList{}, concerned), requestsFor(ctx, r.client, &appsapi.LocalizationList{}, concerned)...)
+	return append(requestsAmong(ctx, r.client, &appsapi.GlobalizationList{}, namesNear(feed), concerned), requestsAmong(ctx, r.client, &appsapi.LocalizationList{}, namesNear(feed), concerned)...)
 }
 
 func (r *overrides) besideCluster(ctx context.Context, cluster client.Object) []reconcile.Request {
@@ -76,11 +79,7 @@ func (r *overrides) Reconcile(ctx context.Context, request reconcile.Request) (r
 		charts        []*appsapi.HelmChart
 		clusters      []*clustersapi.ManagedCluster
 	)
-	err := errors.Join(
-		listCached(ctx, r.client, &subscriptions, &appsapi.SubscriptionList{}),
-		listCached(ctx, r.client, &charts, &appsapi.HelmChartList{}),
-		listCached(ctx, r.client, &manifests, &appsapi.ManifestList{}, client.InNamespace(appsapi.TemplateNamespace)),
-	)
+	err := listNamed(ctx, r.client, &subscriptions, &appsapi.SubscriptionList{}, namesNear(feedOf(object)))
 	if err == nil && request.Namespace != "" {
 		err = listCached(ctx, r.client, &clusters, &clustersapi.ManagedClusterList{}, client.InNamespace(request.Namespace))
 	}
@@ -91,7 +90,16 @@ func (r *overrides) Reconcile(ctx context.Context, request reconcile.Request) (r
 	override := r.parsed.override(object.DeepCopyObject().(client.Object))
 	reaches, complete := r.ledger.reaches(override, subscriptions)
 	if !complete {
-		return result(ctx, statusDelay, nil)
+		return result(ctx, lastResort, nil) // the ledger says when to look again
+	}
+	if !release.ReachesAny(reaches) { // the templates say why not
+		err := errors.Join(
+			listCached(ctx, r.client, &charts, &appsapi.HelmChartList{}),
+			listCached(ctx, r.client, &manifests, &appsapi.ManifestList{}, client.InNamespace(appsapi.TemplateNamespace)),
+		)
+		if err != nil {
+			return result(ctx, 0, err)
+		}
 	}
 	catalog, _ := r.parsed.catalog(ctx, manifests, charts)
 	before := *status.DeepCopy()

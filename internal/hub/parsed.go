@@ -12,6 +12,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -22,6 +23,7 @@ type parsed struct {
 	live         client.Reader
 	heads, whole memo[*fleet.Template]
 	overrides    memo[*render.Override]
+	selectors    memo[*place.Selector]
 }
 
 func newParsed(live client.Reader) *parsed { return &parsed{live: live} }
@@ -68,6 +70,17 @@ func (p *parsed) override(object client.Object) *render.Override {
 	return compiled
 }
 
+// selector returns nil if the Subscription's rules are invalid.
+func (p *parsed) selector(sub *appsapi.Subscription) *place.Selector {
+	selector, _ := p.selectors.get(sub, func() (selector *place.Selector, _ error) {
+		if rules, err := place.NewRules(sub); err == nil {
+			selector = rules.Selector
+		}
+		return selector, nil
+	})
+	return selector
+}
+
 func (p *parsed) allOverrides(v *view) []*render.Override {
 	overrides := make([]*render.Override, 0, len(v.globalizations)+len(v.localizations))
 	for _, g := range v.globalizations {
@@ -88,9 +101,10 @@ func (p *parsed) forgetDeleted(ctx context.Context, informers cache.Informers) e
 			p.heads.forget(object)
 			p.whole.forget(object)
 			p.overrides.forget(object)
+			p.selectors.forget(object)
 		}
 	}}
-	for _, kind := range []client.Object{&appsapi.Manifest{}, &appsapi.Globalization{}, &appsapi.Localization{}} {
+	for _, kind := range []client.Object{&appsapi.Manifest{}, &appsapi.Globalization{}, &appsapi.Localization{}, &appsapi.Subscription{}} {
 		informer, err := informers.GetInformer(ctx, kind)
 		if err != nil {
 			return err

@@ -39,7 +39,7 @@ func (r *subscriptions) hasSecrets(ctx context.Context, revision *appsapi.Revisi
 
 // beginRollout confirms a trigger past the cache, as act does a write, and returns an evaluation that takes account of it.
 func (r *subscriptions) beginRollout(ctx context.Context, cached *evaluation, m *memory) (*evaluation, error) {
-	v, err := freshView(ctx, r.live, cached.view, []string{metav1.NamespaceAll}, false)
+	v, err := r.freshView(ctx, cached.view, []string{metav1.NamespaceAll}, false)
 	if err != nil {
 		return nil, fmt.Errorf("the hub cannot confirm its inputs: %w", err)
 	}

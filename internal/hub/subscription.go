@@ -20,7 +20,7 @@ import (
 )
 
 // subscriptions keeps each Subscription's Revisions, Descriptions and status. It is their only
-// writer and makes one pass at a time for a Subscription, so nothing races with its clean-ups.
+// writer and makes one pass at a time for a Subscription, express passes apart, so nothing races with its clean-ups.
 type subscriptions struct {
 	client      client.Client
 	cache, live client.Reader
@@ -34,7 +34,7 @@ type subscriptions struct {
 }
 
 func (r *subscriptions) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	ref := appsapi.SubscriptionRef{Namespace: request.Namespace, Name: request.Name}
+	ref := refOf(request)
 	recheck, err := r.pass(ctx, ref)
 	if stored, known := r.memories.Load(ref); known {
 		// Each try reads past the cache, and a cache that has stalled is a sign of a server in trouble.
@@ -66,6 +66,7 @@ func result(ctx context.Context, recheck time.Duration, err error) (reconcile.Re
 }
 
 func (r *subscriptions) pass(ctx context.Context, ref appsapi.SubscriptionRef) (recheck time.Duration, err error) {
+	began := time.Now()
 	v, err := readView(ctx, r.cache, ref)
 	if err != nil {
 		return 0, err
@@ -76,10 +77,20 @@ func (r *subscriptions) pass(ctx context.Context, ref appsapi.SubscriptionRef) (
 		r.desk.publish(ref, nil)
 		return 0, r.cleanUpAfter(ctx, v)
 	}
-	stored, _ := r.memories.LoadOrStore(ref, &memory{})
+	stored, known := r.memories.Load(ref)
+	if !known {
+		stored = &memory{tempo: newTempo()}
+		r.memories.Store(ref, stored)
+	}
 	m := stored.(*memory)
 	e := r.evaluate(ctx, v, m, release.Confirmation{})
-	defer func() { r.ledger.publish(ref, newReport(e)) }()
+	m.tempo.cost.Store(int64(time.Since(began)))
+	m.tempo.divisible.Store(len(v.clusters) >= expressFrom && e.input.DecidesByCluster())
+	defer func() {
+		if !overtaken(err) { // or every override would be reported as due, for a moment
+			r.ledger.publish(ref, newReport(e))
+		}
+	}()
 	r.desk.publish(ref, e.plan.Division.Demand)
 
 	if v.subscription.DeletionTimestamp != nil {
@@ -93,7 +104,9 @@ func (r *subscriptions) pass(ctx context.Context, ref appsapi.SubscriptionRef) (
 	var refused map[string]string
 	var actErr error
 	if slices.ContainsFunc(e.plan.Steps, writes) {
-		if refused, actErr = r.act(ctx, e, m); overtaken(actErr) {
+		m.tempo.placing.Store(slices.ContainsFunc(e.plan.Steps, func(step release.Step) bool { return step.Action == release.Move && !step.Placed() }))
+		refused, actErr = r.act(ctx, e, m)
+		if m.tempo.placing.Store(false); overtaken(actErr) {
 			return 0, actErr
 		}
 		if v, err = readView(ctx, r.cache, ref); err != nil || v.subscription == nil {
@@ -138,7 +151,7 @@ func (r *subscriptions) act(ctx context.Context, cached *evaluation, m *memory) 
 		return refused, err
 	}
 
-	v, err := freshView(ctx, r.live, cached.view, namespaces, drops)
+	v, err := r.freshView(ctx, cached.view, namespaces, drops)
 	if err != nil {
 		return refuseAll(fmt.Errorf("the hub cannot confirm its inputs: %w", err))
 	}

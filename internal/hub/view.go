@@ -19,8 +19,10 @@ import (
 type view struct {
 	ref appsapi.SubscriptionRef
 	// subscription is nil when it does not exist.
-	subscription   *appsapi.Subscription
-	subscriptions  []*appsapi.Subscription
+	subscription *appsapi.Subscription
+	// scope says which templates and overrides were read.
+	scope          scope
+	neighbours     *neighbours
 	manifests      []*appsapi.Manifest
 	charts         []*appsapi.HelmChart
 	clusters       []*clustersapi.ManagedCluster
@@ -30,21 +32,6 @@ type view struct {
 	descriptions   []*appsapi.Description
 	// placement is nil when there is none.
 	placement *appsapi.Placement
-}
-
-const bySubscription = "subscription"
-
-func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	var errs []error
-	for _, object := range []client.Object{&appsapi.Description{}, &appsapi.Revision{}, secretMetadata()} {
-		errs = append(errs, indexer.IndexField(ctx, object, bySubscription, func(o client.Object) []string {
-			if ref, ok := subscriptionOf(o); ok {
-				return []string{fleet.SubscriptionLabel(ref)}
-			}
-			return []string{o.GetLabels()[appsapi.LabelSubscription]}
-		}))
-	}
-	return errors.Join(errs...)
 }
 
 func subscriptionOf(object client.Object) (appsapi.SubscriptionRef, bool) {
@@ -68,26 +55,77 @@ func labelled(ref appsapi.SubscriptionRef) client.MatchingLabels {
 }
 
 func readView(ctx context.Context, cache client.Reader, ref appsapi.SubscriptionRef) (*view, error) {
-	v := &view{ref: ref}
-	err := errors.Join(
-		listCached(ctx, cache, &v.subscriptions, &appsapi.SubscriptionList{}),
-		listCached(ctx, cache, &v.manifests, &appsapi.ManifestList{}, client.InNamespace(appsapi.TemplateNamespace)),
-		listCached(ctx, cache, &v.charts, &appsapi.HelmChartList{}),
+	v, err := readShared(ctx, cache, ref)
+	err = errors.Join(err,
 		listCached(ctx, cache, &v.clusters, &clustersapi.ManagedClusterList{}),
-		listCached(ctx, cache, &v.globalizations, &appsapi.GlobalizationList{}),
-		listCached(ctx, cache, &v.localizations, &appsapi.LocalizationList{}),
-		listCached(ctx, cache, &v.revisions, &appsapi.RevisionList{}, indexed(ref)),
+		listNamed(ctx, cache, &v.localizations, &appsapi.LocalizationList{}, v.scope.overrides),
 		listCached(ctx, cache, &v.descriptions, &appsapi.DescriptionList{}, indexed(ref)),
 	)
-	for _, sub := range v.subscriptions {
-		if fleet.RefTo(sub) == ref {
-			v.subscription = sub
-		}
-	}
 	if v.subscription != nil && fleet.DividingOf(&v.subscription.Spec) == appsapi.DynamicDividing {
 		err = errors.Join(err, v.readPlacement(ctx, cache, client.UnsafeDisableDeepCopy))
 	}
 	return v, err
+}
+
+// readPair returns the view of a fleet with only one cluster in it. Any other that claims its name or namespace is there too.
+func readPair(ctx context.Context, cache client.Reader, p pair) (*view, error) {
+	in := client.InNamespace(p.namespace)
+	v, err := readShared(ctx, cache, p.ref)
+	err = errors.Join(err,
+		listCached(ctx, cache, &v.clusters, &clustersapi.ManagedClusterList{}, in),
+		listCached(ctx, cache, &v.localizations, &appsapi.LocalizationList{}, in),
+		listCached(ctx, cache, &v.descriptions, &appsapi.DescriptionList{}, in, indexed(p.ref)),
+	)
+	if err != nil || len(v.clusters) != 1 {
+		return v, err
+	}
+	name := v.clusters[0].Name
+	v.clusters = nil
+	return v, listCached(ctx, cache, &v.clusters, &clustersapi.ManagedClusterList{}, client.MatchingFields{byName: name})
+}
+
+// readShared reads what is the same for every cluster.
+func readShared(ctx context.Context, cache client.Reader, ref appsapi.SubscriptionRef) (*view, error) {
+	v := &view{ref: ref, subscription: &appsapi.Subscription{}}
+	err := cache.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, v.subscription, client.UnsafeDisableDeepCopy)
+	if err == nil {
+		v.scope = scopeOf(v.subscription)
+	} else {
+		v.subscription, v.scope = nil, scope{templates: []string{}, overrides: []string{}}
+	}
+	err = errors.Join(client.IgnoreNotFound(err),
+		listNamed(ctx, cache, &v.manifests, &appsapi.ManifestList{}, v.scope.templates, client.InNamespace(appsapi.TemplateNamespace)),
+		listNamed(ctx, cache, &v.globalizations, &appsapi.GlobalizationList{}, v.scope.overrides),
+		listCached(ctx, cache, &v.revisions, &appsapi.RevisionList{}, indexed(ref)),
+	)
+	if v.scope.charts {
+		err = errors.Join(err, listCached(ctx, cache, &v.charts, &appsapi.HelmChartList{}))
+	}
+	return v, err
+}
+
+// neighbours are the other Subscriptions and all that they may feed. Only a handover and a missing template need them.
+type neighbours struct {
+	subscriptions []*appsapi.Subscription
+	manifests     []*appsapi.Manifest
+	charts        []*appsapi.HelmChart
+}
+
+// readNeighbours reads the cache on first use.
+func (v *view) readNeighbours(ctx context.Context, cache client.Reader) (*neighbours, error) {
+	if v.neighbours != nil {
+		return v.neighbours, nil
+	}
+	n := &neighbours{}
+	err := errors.Join(
+		listCached(ctx, cache, &n.subscriptions, &appsapi.SubscriptionList{}),
+		listCached(ctx, cache, &n.manifests, &appsapi.ManifestList{}, client.InNamespace(appsapi.TemplateNamespace)),
+		listCached(ctx, cache, &n.charts, &appsapi.HelmChartList{}),
+	)
+	if err == nil {
+		v.neighbours = n
+	}
+	return n, err
 }
 
 func (v *view) readPlacement(ctx context.Context, reader client.Reader, options ...client.GetOption) error {

@@ -2,12 +2,14 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,19 +40,29 @@ func addSubscriptions(mgr manager.Manager, parsed *parsed, ledger *ledger, desk 
 		client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(),
 		events: mgr.GetEventRecorder(eventReporter), parsed: parsed, ledger: ledger, desk: desk, awake: sync.OnceValue(time.Now),
 	}
-	byFeed := handler.EnqueueRequestsFromMapFunc(r.concernedBy)
-	return builder.ControllerManagedBy(mgr).
-		For(&appsapi.Subscription{}).
-		Watches(&appsapi.Manifest{}, byFeed, specChanges).
-		Watches(&appsapi.HelmChart{}, byFeed, builder.WithPredicates(afterStart)).
-		Watches(&appsapi.Globalization{}, byFeed, specChanges).
-		Watches(&appsapi.Localization{}, byFeed, specChanges).
-		Watches(&clustersapi.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(r.concernedByCluster), builder.WithPredicates(afterStart, clusterChanges)).
-		Watches(&appsapi.Description{}, toSubscription).
-		Watches(&appsapi.Revision{}, toSubscription).
+	atOnce := handler.EnqueueRequestsFromMapFunc(r.concernedBy)
+	behindExpress := r.paced(r.concernedBy, func(t *tempo) time.Duration {
+		if t.takesExpress() {
+			return max(reportDelay, t.rest())
+		}
+		return 0
+	})
+	// In a small fleet, a change of cluster does not wait at all.
+	byCluster := r.paced(r.concernedByCluster, func(t *tempo) time.Duration { return t.rest() - reportDelay })
+	byReport := r.paced(toSubscription, func(t *tempo) time.Duration { return max(reportDelay, t.rest()) })
+	return errors.Join(addExpress(mgr, r), builder.ControllerManagedBy(mgr).
+		For(&appsapi.Subscription{}, builder.WithPredicates(notOnlyStatus)).
+		Watches(&appsapi.Manifest{}, atOnce, specChanges).
+		Watches(&appsapi.HelmChart{}, atOnce, builder.WithPredicates(afterStart)).
+		Watches(&appsapi.Globalization{}, atOnce, specChanges).
+		Watches(&appsapi.Localization{}, behindExpress, specChanges).
+		Watches(&clustersapi.ManagedCluster{}, byCluster, builder.WithPredicates(afterStart, clusterChanges)).
+		Watches(&appsapi.Description{}, byReport, builder.WithPredicates(afterStartOrOrphaned(r.cache))).
+		Watches(&appsapi.Revision{}, byReport).
+		Watches(&appsapi.Subscription{}, r.paced(itself, func(t *tempo) time.Duration { return t.rest() - reportDelay }), builder.WithPredicates(afterStart)).
 		Watches(&appsapi.Placement{}, handler.EnqueueRequestsFromMapFunc(itself)).
 		WithOptions(controllerOptions(8)).
-		Complete(r)
+		Complete(r))
 }
 
 // afterStart drops the events of the first list: a controller visits each of its own objects then anyway.
@@ -68,16 +80,38 @@ var clusterChanges = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool 
 	return a.NotReady != b.NotReady || !maps.Equal(a.Labels, b.Labels) || !maps.Equal(a.Annotations, b.Annotations) || !equality.Semantic.DeepEqual(a.Taints, b.Taints)
 }}
 
-var toSubscription = after(reportDelay, func(_ context.Context, object client.Object) []reconcile.Request {
+// notOnlyStatus leaves the pass that follows a write of status to be paced, as each such pass may write another.
+var notOnlyStatus = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return specChanged.Update(e) || !maps.Equal(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations())
+}}
+
+// afterStartOrOrphaned drops the first list's Descriptions of the Subscriptions that get a first pass anyway.
+func afterStartOrOrphaned(cache client.Reader) predicate.Predicate {
+	return predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool {
+		ref, _ := subscriptionOf(e.Object)
+		return !e.IsInInitialList || cache.Get(context.Background(), client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &appsapi.Subscription{}, client.UnsafeDisableDeepCopy) != nil
+	}}
+}
+
+func toSubscription(_ context.Context, object client.Object) []reconcile.Request {
 	ref, _ := subscriptionOf(object)
 	return []reconcile.Request{requestFor(ref.Namespace, ref.Name)}
-})
+}
+
+// paced is after with a delay that depends on the Subscription.
+func (r *subscriptions) paced(concerned handler.MapFunc, delay func(*tempo) time.Duration) handler.EventHandler {
+	return delayed(concerned, func(request reconcile.Request) time.Duration { return delay(r.tempoOf(refOf(request))) })
+}
 
 // after enqueues what an event concerns once a delay has passed. Events within the delay count as one.
 func after(delay time.Duration, concerned handler.MapFunc) handler.EventHandler {
+	return delayed(concerned, func(reconcile.Request) time.Duration { return delay })
+}
+
+func delayed(concerned handler.MapFunc, delay func(reconcile.Request) time.Duration) handler.EventHandler {
 	enqueue := func(ctx context.Context, object client.Object, q queue) {
 		for _, request := range concerned(ctx, object) {
-			q.AddAfter(request, delay)
+			q.AddAfter(request, max(0, delay(request)))
 		}
 	}
 	return handler.Funcs{
@@ -94,6 +128,10 @@ func itself(_ context.Context, object client.Object) []reconcile.Request {
 	return []reconcile.Request{requestFor(object.GetNamespace(), object.GetName())}
 }
 
+func refOf(request reconcile.Request) appsapi.SubscriptionRef {
+	return appsapi.SubscriptionRef{Namespace: request.Namespace, Name: request.Name}
+}
+
 func requestFor(namespace, name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
 }
@@ -105,13 +143,33 @@ func (r *subscriptions) concernedBy(ctx context.Context, object client.Object) [
 	_, isChart := object.(*appsapi.HelmChart)
 	patches := manifest == nil && !isChart && feed != nil && !fleet.IsChartFeed(*feed) // perhaps an object inside a chart
 	defines := manifest != nil && place.IsDefinition(manifest.Template.Kind)
-	return requestsFor(ctx, r.cache, &appsapi.SubscriptionList{}, func(sub *appsapi.Subscription) bool {
+	return requestsAmong(ctx, r.cache, &appsapi.SubscriptionList{}, namesNear(feed), func(sub *appsapi.Subscription) bool {
 		return defines && fleet.DividingOf(&sub.Spec) != "" || slices.ContainsFunc(sub.Spec.Feeds, func(own appsapi.Feed) bool { return mayOverlap(&own, feed) || patches && mayPickCharts(own) })
 	})
 }
 
-func (r *subscriptions) concernedByCluster(ctx context.Context, _ client.Object) []reconcile.Request {
-	return requestsFor(ctx, r.cache, &appsapi.SubscriptionList{}, func(*appsapi.Subscription) bool { return true })
+// concernedByCluster returns the Subscriptions that select a cluster or a rival for its name or namespace, and those that are in it.
+// Failover counts every cluster of the fleet.
+func (r *subscriptions) concernedByCluster(ctx context.Context, object client.Object) []reconcile.Request {
+	in := client.InNamespace(object.GetNamespace())
+	managed := []*clustersapi.ManagedCluster{object.(*clustersapi.ManagedCluster)}
+	var descriptions []*appsapi.Description
+	err := errors.Join(
+		listCached(ctx, r.cache, &managed, &clustersapi.ManagedClusterList{}, in),
+		listCached(ctx, r.cache, &managed, &clustersapi.ManagedClusterList{}, client.MatchingFields{byName: object.GetName()}),
+		listCached(ctx, r.cache, &descriptions, &appsapi.DescriptionList{}, in),
+	)
+	clusters, present := make([]fleet.Cluster, len(managed)), sets.New[appsapi.SubscriptionRef]()
+	for i, mc := range managed {
+		clusters[i] = fleet.NewCluster(mc)
+	}
+	for _, d := range descriptions {
+		present.Insert(d.Spec.Subscription)
+	}
+	return requestsFor(ctx, r.cache, &appsapi.SubscriptionList{}, func(sub *appsapi.Subscription) bool {
+		selector := r.parsed.selector(sub)
+		return err != nil || selector == nil || sub.Spec.Failover != nil || present.Has(fleet.RefTo(sub)) || slices.ContainsFunc(clusters, selector.Selects)
+	})
 }
 
 // feedOf returns an override's feed, or one that picks a Manifest's template.
@@ -141,8 +199,13 @@ func mayOverlap(a, b *appsapi.Feed) bool {
 }
 
 func requestsFor[T client.Object](ctx context.Context, cache client.Reader, list client.ObjectList, wanted func(T) bool, options ...client.ListOption) []reconcile.Request {
+	return requestsAmong(ctx, cache, list, nil, wanted, options...)
+}
+
+// requestsAmong looks only at what listNamed finds.
+func requestsAmong[T client.Object](ctx context.Context, cache client.Reader, list client.ObjectList, names []string, wanted func(T) bool, options ...client.ListOption) []reconcile.Request {
 	var objects []T
-	if err := listCached(ctx, cache, &objects, list, options...); err != nil && ctx.Err() == nil {
+	if err := listNamed(ctx, cache, &objects, list, names, options...); err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "cannot tell what an event concerns")
 	}
 	var requests []reconcile.Request

@@ -8,13 +8,18 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
-const parallelWrites = 16
+const (
+	parallelWrites = 16
+	// checkEvery is how many clusters a fan-out reaches between two looks at whether it is still wanted.
+	checkEvery = 100
+)
 
 // writer carries out the steps of one plan.
 type writer struct {
@@ -60,7 +65,11 @@ func (w *writer) write(ctx context.Context, steps []*release.Step) (refused map[
 	)
 	refused = map[string]string{}
 	group.SetLimit(parallelWrites)
-	for _, step := range steps {
+	superseded := false
+	for i, step := range steps {
+		if superseded = i%checkEvery == checkEvery-1 && w.superseded(ctx); superseded {
+			break
+		}
 		d, secrets, stepErr := w.input.Describe(step) // the renderer is for one goroutine
 		group.Go(func() error {
 			if stepErr == nil {
@@ -86,9 +95,22 @@ func (w *writer) write(ctx context.Context, steps []*release.Step) (refused map[
 		})
 	}
 	_ = group.Wait() // errors are gathered above
+	if superseded && err == nil {
+		err = errOvertaken
+	}
 	announceSteps(w.events, w.view.subscription, done)
 	awaitCache(ctx, w.cache, written, deleted)
 	return refused, err
+}
+
+// superseded tells whether the Subscription has been suspended, rolled back or changed in any other way since the plan was made.
+func (w *writer) superseded(ctx context.Context) bool {
+	planned, cached := w.view.subscription, &appsapi.Subscription{}
+	if err := w.cache.Get(ctx, client.ObjectKeyFromObject(planned), cached, client.UnsafeDisableDeepCopy); err != nil {
+		return true
+	}
+	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, planned.ResourceVersion)
+	return err == nil && order > 0
 }
 
 // refusedOutright tells whether a write that failed has certainly not taken effect.

@@ -119,16 +119,14 @@ func (s *scene) room() (int32, error) {
 	return answer.Room, err
 }
 
-func (s *scene) await(wantRoom int32, wantErr error) (err error) {
+func (s *scene) await(wantRoom int32, wantErr error) {
 	s.Helper()
 	testenv.Eventually(s.T, func() error {
-		var room int32
-		if room, err = s.room(); room != wantRoom || !errors.Is(err, wantErr) {
+		if room, err := s.room(); room != wantRoom || !errors.Is(err, wantErr) {
 			return fmt.Errorf("got %v, want %v", []any{room, err}, []any{wantRoom, wantErr})
 		}
 		return nil
 	})
-	return err
 }
 
 func TestRoomFollowsTheCluster(t *testing.T) {
@@ -161,7 +159,8 @@ func TestRoomFollowsTheCluster(t *testing.T) {
 
 	cause := errors.New("no probe is answered")
 	s.Doubt(cause)
-	if err := s.await(0, fit.ErrStale); !errors.Is(err, cause) {
+	s.await(0, fit.ErrStale)
+	if _, err := s.room(); !errors.Is(err, cause) {
 		t.Errorf("got %v, which lacks its cause", err)
 	}
 	s.Doubt(nil)
@@ -197,7 +196,8 @@ func TestNothingOldIsAnsweredAfterAResync(t *testing.T) {
 func TestAForbiddenListIsExplained(t *testing.T) {
 	s := newScene(t, "nobody")
 	s.start()
-	if err := s.await(0, fit.ErrStale); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "allow Atoll's account to list and watch") {
+	s.await(0, fit.ErrStale)
+	if _, err := s.room(); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "allow Atoll's account to list and watch") {
 		t.Errorf("got %v", err)
 	}
 }

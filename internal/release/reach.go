@@ -1,6 +1,8 @@
 package release
 
 import (
+	"maps"
+
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/render"
@@ -25,6 +27,11 @@ type Reach struct {
 	Failure, Conflict string
 	// Waiting is set when a pending change needs something to make its cluster due.
 	Waiting bool
+}
+
+// Equal tells whether other, which may be nil, says the same.
+func (r *Reach) Equal(other *Reach) bool {
+	return other != nil && r.Failure == other.Failure && r.Conflict == other.Conflict && r.Waiting == other.Waiting && maps.Equal(r.Marks, other.Marks)
 }
 
 // Reaches returns an entry for every override that matches one of the templates, or that a cluster is yet to lose.
@@ -92,4 +99,14 @@ func markCluster(step *Step, of func(fleet.OverrideID) *Reach) {
 			}
 		}
 	}
+}
+
+// ReachesAny tells whether an override has any standing in some cluster.
+func ReachesAny(reaches map[appsapi.SubscriptionRef]*Reach) bool {
+	for _, reach := range reaches {
+		if len(reach.Marks) > 0 {
+			return true
+		}
+	}
+	return false
 }

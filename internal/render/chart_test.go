@@ -103,7 +103,7 @@ func TestWhatFailsAChart(t *testing.T) {
 		"chart shop 3.0.0 cannot be fetched: 401 Unauthorized": ofChart("spec: {version: 3.0.0}"),
 		"chart shop 4.0.0 has not been fetched yet":            ofChart("spec: {version: 4.0.0}"),
 		"/spec/version must be":                                ofChart("spec: {version: 2.0}"),
-		"/spec/verison":                                        ofChart("spec: {verison: 2.0.0}"),
+		"/spec/versn":                                          ofChart("spec: {versn: 2.0.0}"),
 		`a HelmChart has no field "version"`:                   ofChart("version: 2.0.0"),
 		"spec.targetNamespace":                                 ofChart("spec: {targetNamespace: null}"),
 		"spec.repo holds a user name or password":              ofChart("spec: {repo: 'https://me:secret@charts.example.com'}"),

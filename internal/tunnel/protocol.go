@@ -14,7 +14,7 @@ import (
 const (
 	// Protocol is the value of the Upgrade header.
 	Protocol = "atoll-tunnel/1"
-	// PathPrefix, a cluster's namespace, a slash and its name make the path at which its agent opens the tunnel.
+	// PathPrefix is followed by a cluster's namespace, a slash and its name in the path at which its agent opens the tunnel.
 	PathPrefix = "/tunnels/"
 
 	// Inside the tunnel, callers' requests all lie under memberPath, so that none can ask for the agent's token.

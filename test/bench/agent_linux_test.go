@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/atoll-fleet/atoll/internal/testenv"
 	"github.com/atoll-fleet/atoll/internal/testenv/rig"
 )
 
@@ -33,7 +34,7 @@ func BenchmarkAgent(b *testing.B) {
 	f := rig.Shared(b)
 	agent := f.Pull(b, f.Members[2])
 	b.ReportMetric(0, "ns/op")
-	idle, round := procNumber(b, agent.Process, "status", "VmRSS:", 0), 0
+	idle, round := testenv.MemoryMiB(b, agent.Pid(), "VmRSS"), 0
 	for b.Loop() {
 		round++
 		apply := f.Command("apply", "-n", "agent", "-f", "-", "--wait")
@@ -42,10 +43,10 @@ func BenchmarkAgent(b *testing.B) {
 		}
 		apply.Run(b)
 	}
-	before := cpuSeconds(b, agent.Process)
+	before := testenv.CPUSeconds(b, agent.Pid())
 	time.Sleep(resting)
-	b.ReportMetric(100*(cpuSeconds(b, agent.Process)-before)/resting.Seconds(), "rest-%core")
-	b.ReportMetric(idle/1024, "idle-MiB")
-	b.ReportMetric(procNumber(b, agent.Process, "status", "RssAnon:", 0)/1024, "rest-anon-MiB")
-	b.ReportMetric(procNumber(b, agent.Process, "status", "VmHWM:", 0)/1024, "peak-MiB")
+	b.ReportMetric(100*(testenv.CPUSeconds(b, agent.Pid())-before)/resting.Seconds(), "rest-%core")
+	b.ReportMetric(idle, "idle-MiB")
+	b.ReportMetric(testenv.MemoryMiB(b, agent.Pid(), "RssAnon"), "rest-anon-MiB")
+	b.ReportMetric(testenv.MemoryMiB(b, agent.Pid(), "VmHWM"), "peak-MiB")
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -35,40 +33,19 @@ func BenchmarkSandbox(b *testing.B) {
 			return nil
 		})
 		sums["ready-s"] += written.ModTime().Sub(start).Seconds()
-		sums["ready-cpu-s"] += cpuSeconds(b, hub)
+		sums["ready-cpu-s"] += testenv.CPUSeconds(b, hub.Pid())
 
 		rig.Command{Args: []string{"apply", "-f", "examples/app", "--wait"}, Kubeconfig: kubeconfig}.Run(b)
 		time.Sleep(settling)
-		before := cpuSeconds(b, hub)
+		before := testenv.CPUSeconds(b, hub.Pid())
 		time.Sleep(resting)
-		sums["rest-%core"] += 100 * (cpuSeconds(b, hub) - before) / resting.Seconds()
-		sums["rest-MiB"] += procNumber(b, hub, "status", "VmRSS:", 0) / 1024
-		sums["peak-MiB"] += procNumber(b, hub, "status", "VmHWM:", 0) / 1024
+		sums["rest-%core"] += 100 * (testenv.CPUSeconds(b, hub.Pid()) - before) / resting.Seconds()
+		sums["rest-MiB"] += testenv.MemoryMiB(b, hub.Pid(), "VmRSS")
+		sums["peak-MiB"] += testenv.MemoryMiB(b, hub.Pid(), "VmHWM")
 		hub.Kill()
 	}
 	for unit, sum := range sums {
 		b.ReportMetric(sum/float64(b.N), unit)
 	}
 	b.ReportMetric(0, "ns/op") // mostly the rest
-}
-
-func cpuSeconds(b *testing.B, process *testenv.Process) float64 {
-	b.Helper()
-	const userField, systemField, ticksPerSecond = 11, 12, 100 // fields count from the program's name
-	return (procNumber(b, process, "stat", ")", userField) + procNumber(b, process, "stat", ")", systemField)) / ticksPerSecond
-}
-
-// procNumber reads a field that follows a marker in one of a process's files in /proc.
-func procNumber(b *testing.B, process *testenv.Process, file, marker string, field int) float64 {
-	b.Helper()
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", process.Pid(), file))
-	if err != nil {
-		b.Fatal(err)
-	}
-	_, rest, _ := strings.Cut(string(text), marker)
-	number, err := strconv.ParseFloat(strings.Fields(rest)[field], 64)
-	if err != nil {
-		b.Fatal(err)
-	}
-	return number
 }
