@@ -6,14 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/atoll-fleet/atoll/internal/agent"
 	"github.com/atoll-fleet/atoll/internal/bootstrap"
@@ -82,6 +77,7 @@ own in the member, which it renews. While the hub is away it repairs drift and d
 	flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding a Lease in the member; turn this off only if no other agent can be running")
 	flags.StringVar(&options.Identity, "identity", "", "this agent's name in that Lease, which no other running agent may have (default: random)")
 	addServerFlags(flags, &healthAddr, &metricsAddr, &verbosity)
+	addProfileFlag(cmd)
 	_ = cmd.MarkFlagRequired("name") // the flag exists
 	return cmd
 }
@@ -105,38 +101,4 @@ func (a *app) readInvitation(path string) (*bootstrap.Invitation, []byte, error)
 		a.warnf("%s has no certificate-authority-data, so the agent can trust the hub only if a public authority vouches for it", path)
 	}
 	return invitation, text, nil
-}
-
-func healthHandler(ready func() bool) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !ready() {
-			http.Error(w, "the cluster has not joined yet", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	return mux
-}
-
-func metricsHandler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))
-	return mux
-}
-
-// serveHTTP serves in the background until ctx ends. Without an address it does nothing.
-func serveHTTP(ctx context.Context, flag, address string, handler http.Handler) error {
-	if address == "" {
-		return nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%s: %w", flag, err)
-	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	go func() { _ = server.Serve(listener) }() // it ends only when closed
-	return nil
 }

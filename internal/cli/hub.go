@@ -77,6 +77,7 @@ The hub listens only where a flag says so.`,
 	addGatewayFlags(flags, &gate.URL, &gate.PeerAddr)
 	addSchedulingFlags(flags, &options.Scheduling)
 	addServerFlags(flags, &options.HealthAddr, &options.MetricsAddr, &verbosity)
+	addProfileFlag(cmd)
 	return cmd
 }
 

@@ -75,6 +75,7 @@ one; each simulated member has a context of its own name.`,
 	storage.addTo(flags)
 	addSchedulingFlags(flags, &options.Scheduling)
 	addServerFlags(flags, &options.HealthAddr, &options.MetricsAddr, &verbosity)
+	addProfileFlag(cmd)
 	return cmd
 }
 

@@ -27,7 +27,7 @@ type APIServer struct {
 	Kubeconfig string
 
 	program, dir string
-	args         []string
+	args, env    []string
 	firstStart   func() error
 
 	mu      sync.Mutex
@@ -58,6 +58,7 @@ func newAPIServer(name, program, dir, etcdURL string) (*APIServer, error) {
 	s := &APIServer{Name: name, program: program, dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), Config: &rest.Config{
 		Host: "https://" + address, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, QPS: -1,
 	}}
+	s.env = []string{"GOGC=300"} // much of a short-lived server's time would go to collecting garbage
 	s.firstStart = sync.OnceValue(s.start)
 	s.args = []string{
 		"--bind-address=" + host,
@@ -103,6 +104,13 @@ func WriteKubeconfig(path, name string, config *rest.Config) error {
 	}, path)
 }
 
+// Process returns nil while the server is stopped.
+func (s *APIServer) Process() *testenv.Process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.process
+}
+
 // Stop kills the server, as a power cut would.
 func (s *APIServer) Stop() {
 	s.mu.Lock()
@@ -132,7 +140,7 @@ func (s *APIServer) start() error {
 		return err
 	}
 	cmd := exec.Command(s.program, s.args...)
-	cmd.Env = append(os.Environ(), "GOGC=300") // much of a short-lived server's time would go to collecting garbage
+	cmd.Env = append(os.Environ(), s.env...)
 	process, err := testenv.Start(cmd, filepath.Join(s.dir, "kube-apiserver.log"))
 	if err == nil {
 		err = awaitReady(process, client, s.Config.Host+"/readyz")

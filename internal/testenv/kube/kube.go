@@ -106,30 +106,56 @@ func startEtcd(program string) (err error) {
 			return err
 		}
 	}
+	shared.etcd, shared.etcdURL, err = runEtcd(program, shared.dir)
+	return err
+}
+
+func runEtcd(program, dir string) (_ *testenv.Process, url string, _ error) {
 	clients, err := testenv.FreeAddress()
 	if err != nil {
-		return err
+		return nil, "", err
 	}
 	peers, err := testenv.FreeAddress()
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	shared.etcdURL = "http://" + clients
+	url = "http://" + clients
 	process, err := testenv.Start(exec.Command(program,
-		"--data-dir="+filepath.Join(shared.dir, "etcd"),
-		"--listen-client-urls="+shared.etcdURL,
-		"--advertise-client-urls="+shared.etcdURL,
+		"--data-dir="+filepath.Join(dir, "etcd"),
+		"--listen-client-urls="+url,
+		"--advertise-client-urls="+url,
 		"--listen-peer-urls=http://"+peers,
+		"--quota-backend-bytes=8589934592",
 		"--unsafe-no-fsync",
-	), filepath.Join(shared.dir, "etcd.log"))
+	), filepath.Join(dir, "etcd.log"))
+	if err == nil {
+		err = awaitReady(process, http.DefaultClient, url+"/health")
+	}
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	if err := awaitReady(process, http.DefaultClient, shared.etcdURL+"/health"); err != nil {
-		return err
+	return process, url, nil
+}
+
+// Alone starts an API server to be measured: it has an etcd of its own and Go's usual collector, and stops when the test ends.
+func Alone(tb testing.TB, flags ...string) (_ *APIServer, etcd *testenv.Process, dir string) {
+	tb.Helper()
+	program, dir := testenv.Program(tb, "kube-apiserver"), tb.TempDir()
+	etcd, url, err := runEtcd(testenv.Program(tb, "etcd"), dir)
+	if err != nil {
+		tb.Fatal(err)
 	}
-	shared.etcd = process
-	return nil
+	tb.Cleanup(etcd.Kill)
+	server, err := newAPIServer("alone", program, filepath.Join(dir, "server"), url)
+	if err == nil {
+		server.args, server.env = append(server.args, flags...), nil
+		err = server.start()
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(server.Stop)
+	return server, etcd, dir
 }
 
 // awaitReady waits until url answers 200, and kills the process if it never does.

@@ -83,7 +83,7 @@ func (s *stage) measure(last bool) {
 	s.tally = s.hub.tally(fleet.DescriptionName(appsapi.SubscriptionRef{Namespace: s.namespace, Name: "web"}))
 	defer s.tally.stop()
 	fanOut, created := s.fanOut("fan-out", 1, func() { s.atoll(application(s.namespace, "web", "fleet: all"), "apply", "-f", "-") })
-	global := &appsapi.Globalization{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}, Spec: overrideSpec(`{"spec":{"replicas":2}}`)}
+	global := &appsapi.Globalization{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}, Spec: appsapi.GlobalizationSpec{OverrideSpec: overrideSpec(`{"spec":{"replicas":2}}`)}}
 	change, updated := s.fanOut("Globalization", 2, func() { must(s.B, s.client.Create(ctx, global)) })
 	s.changeOneLocalization()
 	s.overtake(func() { s.respecify(global, overrideSpec(`{"spec":{"replicas":3}}`)) })
