@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/atoll-fleet/atoll/internal/wake"
+	"github.com/atoll-fleet/atoll/internal/wire"
 )
 
 const longestPause = 30 * time.Second
@@ -18,6 +19,14 @@ const longestPause = 30 * time.Second
 func backOff(failures int, limit time.Duration) time.Duration {
 	pause := min(500*time.Millisecond<<min(failures, 10), limit)
 	return pause/2 + rand.N(pause/2+1)
+}
+
+// hubPause stretches backOff as the hub has stretched the heartbeats, so that a fleet of any size
+// asks no more of a hub that is starting than of one at rest, and returns to it gradually.
+func hubPause(failures int, beatInterval time.Duration) time.Duration {
+	briskest := wire.LeaseDuration(0, 0) / wire.BeatsPerLease
+	stretched := time.Duration(float64(backOff(failures, briskest)) * float64(beatInterval) / float64(briskest))
+	return min(stretched+rand.N((beatInterval-briskest)/3+1), beatInterval)
 }
 
 // insist repeats a request to the member until it has a real answer, or ctx ends.

@@ -48,7 +48,7 @@ func (s *session) beat(ctx context.Context) error {
 		case time.Since(refusedSince) > refusalPatience:
 			return dismissal(s.held.ClusterName, *s.token.Load(), time.Now())
 		}
-		if err == nil {
+		if s.failing.Store(err != nil); err == nil {
 			if s.away.Store(false); failures > 1 {
 				s.Log.Info("The hub answers again")
 			}
@@ -68,7 +68,7 @@ func (s *session) beat(ctx context.Context) error {
 			s.away.Store(true)
 			s.hub.connections.CloseAll() // one that has silently died would hold the watches too
 		}
-		wake.Sleep(ctx, backOff(failures-1, min(s.beatInterval(), longestPause)))
+		wake.Sleep(ctx, hubPause(failures-1, s.beatInterval()))
 	}
 	return ctx.Err()
 }

@@ -73,11 +73,14 @@ func (m *mirror[T]) run(ctx context.Context) error {
 		if ctx.Err() == nil {
 			m.session.Log.V(1).Info("A watch of the hub failed", "error", err.Error())
 		}
-		if refused(err) { // the heartbeat finds out whether that lasts
+		// The heartbeat finds out whether the trouble lasts, and it alone keeps trying while it does.
+		if refused(err) || failures > 0 {
 			m.session.news.Raise()
 		}
-		// In a large fleet, which beats slowly, the first pause is longer too.
-		m.retry.Await(ctx, backOff(failures, longestPause)+rand.N(m.session.beatInterval()/10))
+		m.retry.Await(ctx, hubPause(failures, m.session.beatInterval()))
+		for m.session.failing.Load() && ctx.Err() == nil {
+			m.retry.Await(ctx, m.session.beatInterval())
+		}
 	}
 	return ctx.Err()
 }

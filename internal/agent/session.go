@@ -58,6 +58,8 @@ type session struct {
 	token atomic.Pointer[membership.Token]
 	// away is set while heartbeats do not reach the hub, so that nothing waits for it.
 	away atomic.Bool
+	// failing is set while heartbeats fail for any reason.
+	failing atomic.Bool
 	// interval separates two heartbeats.
 	interval atomic.Int64
 

@@ -247,8 +247,9 @@ func (s *stage) floor(created, updated []*appsapi.Description) (create, update t
 	})
 	update = s.timed(t, s.size, func() {
 		must(s.B, inParallel(updated, func(d *appsapi.Description) error {
-			current[d.Namespace].Spec, current[d.Namespace].ManagedFields = moved[d].Spec, nil
-			return s.client.Update(ctx, current[d.Namespace])
+			next := &appsapi.Description{ObjectMeta: current[d.Namespace].ObjectMeta, Spec: moved[d].Spec}
+			next.ManagedFields = []metav1.ManagedFieldsEntry{{}} // as the hub does
+			return s.client.Update(ctx, next)
 		}))
 	})
 	spent := s.since(before)

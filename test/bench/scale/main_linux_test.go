@@ -10,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,7 +31,10 @@ const patience = 40 * time.Minute
 
 var ctx = context.Background()
 
-func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+func TestMain(m *testing.M) {
+	debug.SetMemoryLimit(7 << 30) // 10,000 agents would otherwise take twice what they need
+	os.Exit(rig.Main(m))
+}
 
 func counts(b *testing.B, list string) (numbers []int) {
 	for text := range strings.SplitSeq(list, ",") {
