@@ -19,7 +19,7 @@ var perChild = flag.Int("per-child", 1000, "the members of each child hub in Ben
 
 // BenchmarkNestedHubs gives three child hubs 1,000 agents each, and puts first a parent that pushes above them, and then
 // one from which they pull. Each round takes a change through the hubs one by one. The figures are the parent's, for one
-// child hub; its process is a whole 'atoll up', with the API server and etcd.
+// child hub; they include its API server and etcd.
 //
 // Run it with: go test ./test/bench -run '^$' -bench NestedHubs -benchtime 3x -timeout 1h
 func BenchmarkNestedHubs(b *testing.B) {
@@ -41,12 +41,17 @@ func measureParent(b *testing.B, children []*rig.Hub, members *swarm.Swarm, join
   subscribers: [{clusterAffinity: {}}], rollout: {progressDeadline: 30m, stages: [{name: hubs, clusterAffinity: {}, maxConcurrent: 1}]},
   feeds: [{apiVersion: apps.clusternet.io/v1alpha1, kind: Subscription, name: shop}, {apiVersion: v1, kind: Namespace, name: shop}, {kind: '*', namespace: shop}]}}`
 	const resting = 20 * time.Second
-	parent, count := rig.StartHubs(b, []string{"parent"})[0], float64(len(children))
-	memory := func() float64 { return procNumber(b, parent.Process, "status", "RssAnon:", 0) / 1024 }
+	parent, count := rig.StartHubs(b, []string{"parent"}, "--controllers=false")[0], float64(len(children))
+	controllers := parent.Command("hub", "--leader-elect=false").Start(b) // apart, so that the audit log has their writes
+	b.Cleanup(controllers.Kill)
+	used := func() float64 { return cpuSeconds(b, parent.Process) + cpuSeconds(b, controllers) }
+	memory := func() float64 {
+		return (procNumber(b, parent.Process, "status", "RssAnon:", 0) + procNumber(b, controllers, "status", "RssAnon:", 0)) / 1024
+	}
 	rest := func() (percentOfCore float64) {
-		before := cpuSeconds(b, parent.Process)
+		before := used()
 		time.Sleep(resting)
-		return 100 * (cpuSeconds(b, parent.Process) - before) / resting.Seconds()
+		return 100 * (used() - before) / resting.Seconds()
 	}
 	parent.Atoll(b, "apply", "--as-template", "-f", "examples/app")
 	aloneCPU, aloneMemory := rest(), memory()
@@ -59,7 +64,7 @@ func measureParent(b *testing.B, children []*rig.Hub, members *swarm.Swarm, join
 	revision := int64(1)
 	awaitFleet(b, parent, revision, len(members.Members))
 
-	cpu, writes := cpuSeconds(b, parent.Process), len(parent.AtollWrites(b))
+	cpu, writes := used(), len(parent.AtollWrites(b))
 	var value string
 	for b.Loop() {
 		revision++
@@ -70,13 +75,16 @@ func measureParent(b *testing.B, children []*rig.Hub, members *swarm.Swarm, join
 	changes := float64(b.N) * count
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/rollout")
-	b.ReportMetric(1000*(cpuSeconds(b, parent.Process)-cpu-aloneCPU/100*b.Elapsed().Seconds())/changes, "cpu-ms/change")
+	b.ReportMetric(1000*(used()-cpu-aloneCPU/100*b.Elapsed().Seconds())/changes, "cpu-ms/change")
 	byResource := map[string]float64{}
 	for _, write := range parent.AtollWrites(b)[writes:] {
 		if !write.DryRun {
 			byResource[write.Resource]++
 			byResource["all"]++
 		}
+	}
+	if byResource["descriptions"] < changes {
+		b.Fatalf("the audit log lacks the parent's own writes: %v", byResource)
 	}
 	b.ReportMetric(byResource["all"]/changes, "writes/change")
 	b.ReportMetric(byResource["descriptions/status"]/changes, "reports/change")
