@@ -15,7 +15,6 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/test/bufconn"
 )
 
 const (
@@ -24,9 +23,6 @@ const (
 	// NoQuota is for an etcd that is only filled or read. It leaves an alarm as it is.
 	NoQuota = -1
 )
-
-// pipeBytes is allocated twice for each connection, and an API server opens one for every kind.
-const pipeBytes = 16 << 10
 
 // Options adjust an embedded etcd. The zero value suits a real hub.
 type Options struct {
@@ -77,11 +73,11 @@ func Start(ctx context.Context, dir string, options Options) (*Store, error) {
 	// Without the policy, the server drops the API servers' connections for pinging too often.
 	s.grpc = v3rpc.Server(s.etcd.Server, nil, nil,
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
-	pipe := bufconn.Listen(pipeBytes)
+	pipe := newPipeListener()
 	go func() { _ = s.grpc.Serve(pipe) }() // it returns when stopped
 	var running context.Context
 	running, s.stopUpkeep = context.WithCancel(s.failure)
-	store, err := dialed(pipe.DialContext)
+	store, err := dialed(pipe.dial)
 	if err != nil {
 		s.stop()
 		return nil, fmt.Errorf("connect to the embedded etcd: %w", err)

@@ -82,9 +82,11 @@ func (h *hub) startEmbedded() {
 	h.kubeconfig = filepath.Join(h.storeDir, "kubeconfig")
 	address, err := testenv.FreeAddress()
 	must(h.B, err)
+	profile, err := testenv.FreeAddress()
+	must(h.B, err)
 	var up *testenv.Process
 	start := func() {
-		up = rig.Command{Args: []string{"up", "--data-dir", h.storeDir, "--listen", address, "--controllers=false"}}.Start(h)
+		up = rig.Command{Args: []string{"up", "--data-dir", h.storeDir, "--listen", address, "--controllers=false", "--pprof-addr", profile}}.Start(h)
 		await(h.B, "'atoll up' is ready", 50*time.Millisecond, func() bool {
 			select {
 			case <-up.Exited():
