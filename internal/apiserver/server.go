@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/atoll-fleet/atoll/internal/apiserver/openapi"
+	"github.com/atoll-fleet/atoll/internal/inmemory"
 )
 
 const (
@@ -34,7 +36,7 @@ type Server struct {
 	config   Config
 	env      *Env
 	access   Access
-	pipes    *pipeListener
+	pipes    *inmemory.Listener
 	loopback *rest.Config
 	generic  *server.GenericAPIServer
 	// closers release what build acquired, last first.
@@ -49,7 +51,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if config.Listener == nil || config.Access == nil || config.Prefix == "" {
 		return nil, fmt.Errorf("API server %s needs a listener, access rules and a prefix in etcd", config.Name)
 	}
-	s := &Server{config: config, pipes: newPipeListener(), done: make(chan struct{})}
+	s := &Server{config: config, pipes: inmemory.Listen(net.Pipe), done: make(chan struct{})}
 	s.closers = append(s.closers, func() { _ = config.Listener.Close() }) // it may be closed already
 	if err := s.build(ctx); err != nil {
 		s.close()
@@ -102,7 +104,7 @@ func (s *Server) build(ctx context.Context) error {
 	}
 	s.closers = append(s.closers, backend.close)
 
-	s.loopback = s.pipes.clientConfig(rand.Text())
+	s.loopback = loopbackConfig(s.pipes, rand.Text())
 	client, err := kubernetes.NewForConfig(s.loopback)
 	if err != nil {
 		return err

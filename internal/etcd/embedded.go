@@ -15,6 +15,8 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
+
+	"github.com/atoll-fleet/atoll/internal/inmemory"
 )
 
 const (
@@ -73,11 +75,11 @@ func Start(ctx context.Context, dir string, options Options) (*Store, error) {
 	// Without the policy, the server drops the API servers' connections for pinging too often.
 	s.grpc = v3rpc.Server(s.etcd.Server, nil, nil,
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
-	pipe := newPipeListener()
+	pipe := inmemory.Listen(inmemory.Pipe)
 	go func() { _ = s.grpc.Serve(pipe) }() // it returns when stopped
 	var running context.Context
 	running, s.stopUpkeep = context.WithCancel(s.failure)
-	store, err := dialed(pipe.dial)
+	store, err := dialed(pipe.Dial)
 	if err != nil {
 		s.stop()
 		return nil, fmt.Errorf("connect to the embedded etcd: %w", err)

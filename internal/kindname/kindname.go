@@ -158,6 +158,8 @@ var shortNames = map[string][]string{
 	"StorageClass.storage.k8s.io":          {"sc"},
 	"VolumeAttributesClass.storage.k8s.io": {"vac"},
 
+	"ClusterRegistrationRequest.clusters.clusternet.io": {"clsrr"},
+
 	"Description.apps.clusternet.io":        {"desc"},
 	"Globalization.apps.clusternet.io":      {"glob", "global"},
 	"HelmChart.apps.clusternet.io":          {"chart", "charts"},

@@ -77,7 +77,7 @@ func APIVersions(kind string) []string {
 // Namespaced tells the scope of a kind that is built in or Atoll's.
 func Namespaced(group, kind string) (namespaced, known bool) {
 	if IsAtoll(group, kind) {
-		return kind != appsapi.KindGlobalization, true
+		return kind != appsapi.KindGlobalization && kind != clustersapi.KindClusterRegistrationRequest, true
 	}
 	if !builtIn().kinds[schema.GroupKind{Group: group, Kind: kind}] {
 		return false, false
@@ -94,7 +94,7 @@ func AtollKinds(group string) []string {
 	case appsapi.GroupVersion.Group:
 		return []string{"Description", "Globalization", "HelmChart", "Localization", "Manifest", "Placement", "Revision", "Subscription"}
 	case clustersapi.GroupVersion.Group:
-		return []string{"ManagedCluster"}
+		return []string{"ClusterRegistrationRequest", "FitQuery", "ManagedCluster"}
 	}
 	return nil
 }

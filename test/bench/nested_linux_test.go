@@ -44,9 +44,11 @@ func measureParent(b *testing.B, children []*rig.Hub, members *swarm.Swarm, join
 	parent, count := rig.StartHubs(b, []string{"parent"}, "--controllers=false")[0], float64(len(children))
 	controllers := parent.Command("hub", "--leader-elect=false").Start(b) // apart, so that the audit log has their writes
 	b.Cleanup(controllers.Kill)
-	used := func() float64 { return cpuSeconds(b, parent.Process) + cpuSeconds(b, controllers) }
+	used := func() float64 {
+		return testenv.CPUSeconds(b, parent.Process.Pid()) + testenv.CPUSeconds(b, controllers.Pid())
+	}
 	memory := func() float64 {
-		return (procNumber(b, parent.Process, "status", "RssAnon:", 0) + procNumber(b, controllers, "status", "RssAnon:", 0)) / 1024
+		return testenv.MemoryMiB(b, parent.Process.Pid(), "RssAnon") + testenv.MemoryMiB(b, controllers.Pid(), "RssAnon")
 	}
 	rest := func() (percentOfCore float64) {
 		before := used()

@@ -84,7 +84,10 @@ func (s *APIServer) AtollWrites(tb testing.TB) []Write {
 	return ByAtoll(s.Writes(tb))
 }
 
-// ByAtoll keeps the writes whose user agent starts with "atoll", apart from heartbeats and elections.
+// ByAtoll keeps the writes whose user agent starts with "atoll", apart from those that time alone causes:
+// heartbeats, elections, and the deletion of requests to join.
 func ByAtoll(writes []Write) []Write {
-	return slices.DeleteFunc(writes, func(w Write) bool { return !strings.HasPrefix(w.UserAgent, "atoll") || w.Resource == "leases" })
+	return slices.DeleteFunc(writes, func(w Write) bool {
+		return !strings.HasPrefix(w.UserAgent, "atoll") || w.Resource == "leases" || w.Resource == "clusterregistrationrequests" && w.Verb == "delete"
+	})
 }

@@ -90,19 +90,21 @@ func (s *stage) measure(last bool) {
 	s.say("%s", s.footprint())
 	if last {
 		s.rest()
-		s.reconnect()
 	}
 
 	s.controllers.Kill()
 	createFloor, updateFloor := s.floor(created, updated)
 	s.say("floor: %.2f s to create and %.2f s to update; the hub took %.2f and %.2f times that",
 		createFloor.Seconds(), updateFloor.Seconds(), fanOut.Seconds()/createFloor.Seconds(), change.Seconds()/updateFloor.Seconds())
-	if !last {
-		s.startControllers()
-		must(s.B, s.client.Delete(ctx, global))
-		s.atoll("", "delete", "subscription", "web", "-n", s.namespace)
+	s.startControllers() // which delete the floor's Descriptions, as no Subscription owns them
+	if last {
 		s.settle(s.quiet)
+		s.reconnect()
+		return
 	}
+	must(s.B, s.client.Delete(ctx, global))
+	s.atoll("", "delete", "subscription", "web", "-n", s.namespace)
+	s.settle(s.quiet)
 }
 
 func (s *stage) descriptions(namespace string) []*appsapi.Description {
