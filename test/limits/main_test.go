@@ -57,7 +57,7 @@ func (c caps) try(tb testing.TB, tr trial) (cpu time.Duration, peakMiB int64) {
 	} else if tr.refusal != "" && (cmd.ProcessState.ExitCode() != 1 || !strings.Contains(messages.String(), tr.refusal) || messages.Len() > maxMessages) {
 		tb.Errorf("got %v and %d bytes, want a short refusal with %q:\n%.1000s", err, messages.Len(), tr.refusal, &messages)
 	}
-	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10)
+	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10) //nolint:unconvert // it is narrower on 32-bit systems
 }
 
 // repeated writes head, then count items, and then tail. In an item, NUMBER stands for its index.
