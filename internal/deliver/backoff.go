@@ -1,7 +1,6 @@
 package deliver
 
 import (
-	"context"
 	"time"
 
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
@@ -22,13 +21,6 @@ func doubled(first time.Duration, times int, limit time.Duration) time.Duration 
 }
 
 func retryDelay(failures int) time.Duration { return doubled(minRetryDelay, failures, maxRetryDelay) }
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-}
 
 // circumstances is what an attempt depended on. When it changes, there is no point in waiting to try again.
 type circumstances struct {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const (
@@ -141,7 +142,7 @@ func (m *Member) notifyAll(ctx context.Context) {
 			return
 		}
 		m.log.Error(err, "cannot list Descriptions")
-		sleep(ctx, retryDelay(failures))
+		wake.Sleep(ctx, retryDelay(failures))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const (
@@ -117,7 +118,7 @@ func (w *watcher) run(ctx context.Context) {
 		if attempt.Err() != nil || time.Since(began) > maxRetryDelay {
 			failures = 0
 		}
-		sleep(attempt, retryDelay(failures))
+		wake.Sleep(attempt, retryDelay(failures))
 		interrupt()
 	}
 }
@@ -145,7 +146,7 @@ func (w *watcher) listAndWatch(ctx context.Context) error {
 		if version, err = w.follow(ctx, version); err != nil {
 			return err
 		}
-		sleep(ctx, time.Second-time.Since(began))
+		wake.Sleep(ctx, time.Second-time.Since(began))
 	}
 	return ctx.Err()
 }

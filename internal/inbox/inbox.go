@@ -15,6 +15,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/chart"
 	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/store"
 )
 
 const timeout = 30 * time.Second
@@ -32,8 +33,7 @@ type Inbox struct {
 // Secrets returns a function that reads the Secrets of one namespace.
 func Secrets(live client.Reader, namespace string) func(context.Context, string) (*corev1.Secret, error) {
 	return func(ctx context.Context, name string) (*corev1.Secret, error) {
-		secret := &corev1.Secret{}
-		return secret, live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
+		return store.SecretReader(ctx, live, namespace)(name)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-fleet/atoll/internal/fit"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const (
@@ -67,15 +68,8 @@ func (f *feed) run(ctx context.Context) {
 		if attempt.Err() != nil || time.Since(began) > maxRetryDelay {
 			delay = minRetryDelay
 		}
-		sleep(attempt, delay)
+		wake.Sleep(attempt, delay)
 		interrupt()
-	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
 	}
 }
 
@@ -149,7 +143,7 @@ func (f *feed) follow(ctx context.Context, position string) (string, error) {
 			}
 		}
 	}
-	sleep(ctx, time.Second-time.Since(began))
+	wake.Sleep(ctx, time.Second-time.Since(began))
 	return position, context.Cause(ctx)
 }
 

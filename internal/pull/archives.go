@@ -22,8 +22,9 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/chart"
-	"github.com/atoll-fleet/atoll/internal/inbox"
 	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/store"
 )
 
 // archives keeps, in the namespace of each cluster that pulls, a copy of the chart archives that its Descriptions name.
@@ -100,10 +101,7 @@ func (a *archives) Reconcile(ctx context.Context, request reconcile.Request) (re
 }
 
 func (a *archives) copy(ctx context.Context, digest, namespace string, present sets.Set[string]) error {
-	read := inbox.Secrets(a.live, appsapi.TemplateNamespace)
-	archive, err := chart.Bytes(digest, func(digest string) ([]byte, error) {
-		return payload.Unpack(payload.Archive(digest), func(name string) (*corev1.Secret, error) { return read(ctx, name) })
-	})
+	archive, err := chart.Bytes(digest, release.ArchiveOpener(store.Unpacker(ctx, a.live)))
 	if err != nil {
 		return err
 	}
