@@ -65,11 +65,14 @@ spec:
               outside the Description''s namespace.'
             properties:
               adopt:
+                description: Adopt repeats the Subscription's spec.adopt.
                 type: boolean
               change:
                 description: Change is the latest change of content.
                 properties:
                   cause:
+                    description: Cause says what made the cluster due, as 'atoll history'
+                      shows it.
                     type: string
                   keeps:
                     description: Keeps lists the Revisions that undoing this change,
@@ -93,6 +96,7 @@ spec:
                       or made one before it and had not completed yet.
                     type: string
                   time:
+                    description: Time is when the hub made the change.
                     format: date-time
                     type: string
                 required:
@@ -149,6 +153,7 @@ spec:
                   the objects as 'atoll apply' would and runs none.
                 type: boolean
               ignoreFields:
+                description: IgnoreFields repeats the Subscription's spec.ignoreFields.
                 items:
                   type: string
                 type: array
@@ -165,11 +170,13 @@ spec:
                         for a HelmChart.
                       properties:
                         digest:
+                          description: Digest is the SHA-256 of the archive.
                           type: string
                         name:
                           description: Name is the HelmChart's NAMESPACE/NAME.
                           type: string
                         version:
+                          description: Version is the chart's exact version.
                           type: string
                       required:
                       - name
@@ -197,8 +204,10 @@ spec:
                             it match, and that is then part of their change and not a reason of its own.
                           type: boolean
                         kind:
+                          description: Kind is Globalization or Localization.
                           type: string
                         name:
+                          description: Name of the override.
                           type: string
                         policy:
                           description: OverridePolicy says when a change to an override
@@ -216,13 +225,13 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   subscriptionGeneration:
+                    description: SubscriptionGeneration is the generation that was
+                      rendered.
                     format: int64
                     type: integer
                   subscriptionUID:
-                    description: |-
-                      UID is a type that holds unique ID values, including UUIDs.  Because we
-                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
-                      intent and helps make sure that UIDs and names do not get conflated.
+                    description: SubscriptionUID tells the Subscription from an earlier
+                      one of the same name.
                     type: string
                   sync:
                     description: Sync is the last sync request for all clusters that
@@ -268,6 +277,7 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               preserveOnDeletion:
+                description: PreserveOnDeletion repeats the Subscription's spec.preserveOnDeletion.
                 type: boolean
               remove:
                 description: Remove tells the member to remove the objects. The Description
@@ -285,10 +295,13 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                   required:
                   - kind
@@ -314,15 +327,19 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                     path:
                       description: Path is the JSON pointer to the replica count.
                       type: string
                     replicas:
+                      description: Replicas is how many the cluster runs.
                       format: int32
                       type: integer
                     victims:
@@ -375,14 +392,17 @@ spec:
                 description: SubscriptionRef names a Subscription.
                 properties:
                   name:
+                    description: Name of the Subscription.
                     type: string
                   namespace:
+                    description: Namespace of the Subscription.
                     type: string
                 required:
                 - name
                 - namespace
                 type: object
               suspend:
+                description: Suspend repeats the Subscription's spec.suspend.
                 type: boolean
             required:
             - inputs
@@ -430,6 +450,8 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               conditions:
+                description: Conditions say whether the object is Ready and, if not,
+                  why.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -499,10 +521,13 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                   required:
                   - kind
@@ -522,12 +547,16 @@ spec:
                     description: Group is empty for the core API group.
                     type: string
                   kind:
+                    description: Kind of the object.
                     type: string
                   name:
+                    description: Name of the object.
                     type: string
                   namespace:
+                    description: Namespace is empty for a cluster-scoped object.
                     type: string
                   time:
+                    description: Time is when the object was repaired.
                     format: date-time
                     type: string
                 required:
@@ -565,10 +594,13 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                     readyReplicas:
                       description: ReadyReplicas never exceeds the share that was
@@ -591,12 +623,16 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     message:
+                      description: Message gives the details.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                     reason:
                       description: Reason is one word, such as InProgress, Failed,

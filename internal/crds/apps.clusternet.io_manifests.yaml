@@ -95,6 +95,8 @@ spec:
             description: Observation is the part of a status that every kind has.
             properties:
               conditions:
+                description: Conditions say whether the object is Ready and, if not,
+                  why.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -164,16 +166,18 @@ spec:
               only the object's identity and labels.
             properties:
               apiVersion:
+                description: APIVersion of the object.
                 pattern: ^([^/]+/)?[^/]+$
                 type: string
               kind:
+                description: Kind of the object.
                 minLength: 1
                 type: string
               metadata:
-                description: TemplateMetadata is the part of a template's metadata
-                  that the schema requires.
+                description: Metadata of the object, which needs at least a name.
                 properties:
                   name:
+                    description: Name of the object.
                     minLength: 1
                     type: string
                 required:

@@ -77,10 +77,13 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                   required:
                   - kind

@@ -26,8 +26,10 @@ type Description struct {
 
 // SubscriptionRef names a Subscription.
 type SubscriptionRef struct {
+	// Namespace of the Subscription.
 	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
+	// Name of the Subscription.
+	Name string `json:"name"`
 }
 
 // String gives NAMESPACE/NAME.
@@ -84,7 +86,8 @@ type DescriptionSpec struct {
 // Share is a cluster's part of a divided workload.
 type Share struct {
 	ObjectRef `json:",inline"`
-	Replicas  int32 `json:"replicas"`
+	// Replicas is how many the cluster runs.
+	Replicas int32 `json:"replicas"`
 	// Path is the JSON pointer to the replica count.
 	Path string `json:"path"`
 	// Awaited is set while another cluster keeps replicas until these are ready.
@@ -108,9 +111,11 @@ type ShareStatus struct {
 // +structType=atomic
 type Change struct {
 	// Number counts up from 1.
-	Number int64            `json:"number"`
-	Time   metav1.MicroTime `json:"time"`
-	Cause  string           `json:"cause"`
+	Number int64 `json:"number"`
+	// Time is when the hub made the change.
+	Time metav1.MicroTime `json:"time"`
+	// Cause says what made the cluster due, as 'atoll history' shows it.
+	Cause string `json:"cause"`
 	// Restores is the number of the earlier change that a rollback brought back.
 	// +optional
 	Restores int64 `json:"restores,omitempty"`
@@ -125,13 +130,17 @@ type Change struct {
 
 // DeliveryPolicy repeats the Subscription's fields of the same names.
 type DeliveryPolicy struct {
+	// Suspend repeats the Subscription's spec.suspend.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+	// Adopt repeats the Subscription's spec.adopt.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
+	// IgnoreFields repeats the Subscription's spec.ignoreFields.
 	// +listType=atomic
 	// +optional
 	IgnoreFields []string `json:"ignoreFields,omitempty"`
+	// PreserveOnDeletion repeats the Subscription's spec.preserveOnDeletion.
 	// +optional
 	PreserveOnDeletion bool `json:"preserveOnDeletion,omitempty"`
 }
@@ -139,8 +148,10 @@ type DeliveryPolicy struct {
 // Inputs records what a Description was rendered from.
 // +structType=atomic
 type Inputs struct {
-	SubscriptionUID        types.UID `json:"subscriptionUID"`
-	SubscriptionGeneration int64     `json:"subscriptionGeneration"`
+	// SubscriptionUID tells the Subscription from an earlier one of the same name.
+	SubscriptionUID types.UID `json:"subscriptionUID"`
+	// SubscriptionGeneration is the generation that was rendered.
+	SubscriptionGeneration int64 `json:"subscriptionGeneration"`
 	// Templates is a digest of the templates' content.
 	Templates string `json:"templates"`
 	// Sync is the last sync request for all clusters that was honoured.
@@ -163,15 +174,19 @@ type Inputs struct {
 type AppliedChart struct {
 	// Name is the HelmChart's NAMESPACE/NAME.
 	Name string `json:"name"`
+	// Version is the chart's exact version.
 	// +optional
 	Version string `json:"version,omitempty"`
+	// Digest is the SHA-256 of the archive.
 	// +optional
 	Digest string `json:"digest,omitempty"`
 }
 
 // AppliedOverride is one version of an override, as one cluster got it.
 type AppliedOverride struct {
-	Kind   string         `json:"kind"`
+	// Kind is Globalization or Localization.
+	Kind string `json:"kind"`
+	// Name of the override.
 	Name   string         `json:"name"`
 	Policy OverridePolicy `json:"policy"`
 	// Digest covers the override's priority, feed and entries, and the values substituted for the cluster.
@@ -228,14 +243,16 @@ type DescriptionStatus struct {
 type ObjectStatus struct {
 	ObjectRef `json:",inline"`
 	// Reason is one word, such as InProgress, Failed, NotOwned, Clash, Immutable or Rejected.
-	Reason  string `json:"reason"`
+	Reason string `json:"reason"`
+	// Message gives the details.
 	Message string `json:"message"`
 }
 
 // Drift records a repair.
 type Drift struct {
 	ObjectRef `json:",inline"`
-	Time      metav1.Time `json:"time"`
+	// Time is when the object was repaired.
+	Time metav1.Time `json:"time"`
 }
 
 // DescriptionList is a list of Descriptions.

@@ -32,10 +32,13 @@ type ObjectRef struct {
 	// Group is empty for the core API group.
 	// +optional
 	Group string `json:"group,omitempty"`
-	Kind  string `json:"kind"`
+	// Kind of the object.
+	Kind string `json:"kind"`
+	// Namespace is empty for a cluster-scoped object.
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
+	// Name of the object.
+	Name string `json:"name"`
 }
 
 // String gives the form used in messages, such as "Deployment shop/web".

@@ -93,8 +93,10 @@ func (s *HelmChartSpec) Source() ChartSource {
 
 // ChartPullSecret names a Secret on the hub, which must be in the HelmChart's own namespace.
 type ChartPullSecret struct {
+	// Name of the Secret.
 	// +optional
 	Name string `json:"name,omitempty"`
+	// Namespace may be left out, and is otherwise the HelmChart's own.
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 }
@@ -116,8 +118,11 @@ type HelmChartStatus struct {
 
 // ChartSource is what a repository is asked for.
 type ChartSource struct {
+	// Repository is the URL of the repository or registry.
 	Repository string `json:"repo"`
-	Chart      string `json:"chart"`
+	// Chart is the chart's name there.
+	Chart string `json:"chart"`
+	// Version is the exact version or the range that was asked for.
 	// +optional
 	Version string `json:"version,omitempty"`
 }
@@ -125,9 +130,10 @@ type ChartSource struct {
 // ChartPin is what a source was resolved to, or why it could not be.
 type ChartPin struct {
 	ChartSource `json:",inline"`
-	// Resolved is the exact version, and Digest the SHA-256 of the archive that the hub keeps, as "sha256:HEX".
+	// Resolved is the exact version.
 	// +optional
 	Resolved string `json:"resolved,omitempty"`
+	// Digest is the SHA-256 of the archive that the hub keeps, as "sha256:HEX".
 	// +optional
 	Digest string `json:"digest,omitempty"`
 	// Error says why the last fetch failed. A pin that has a digest goes on being used.

@@ -36,10 +36,13 @@ type Manifest struct {
 // +kubebuilder:pruning:PreserveUnknownFields
 // +structType=atomic
 type Template struct {
+	// APIVersion of the object.
 	// +kubebuilder:validation:Pattern=`^([^/]+/)?[^/]+$`
 	APIVersion string `json:"apiVersion"`
+	// Kind of the object.
 	// +kubebuilder:validation:MinLength=1
-	Kind     string           `json:"kind"`
+	Kind string `json:"kind"`
+	// Metadata of the object, which needs at least a name.
 	Metadata TemplateMetadata `json:"metadata"`
 	// Raw is the whole object as JSON, apiVersion and kind included.
 	Raw []byte `json:"-"`
@@ -48,6 +51,7 @@ type Template struct {
 // TemplateMetadata is the part of a template's metadata that the schema requires.
 // +kubebuilder:pruning:PreserveUnknownFields
 type TemplateMetadata struct {
+	// Name of the object.
 	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
 }
@@ -73,6 +77,7 @@ type Observation struct {
 	// ObservedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions say whether the object is Ready and, if not, why.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -20,16 +20,19 @@ type Placement struct {
 
 // PlacementSpec holds the shares, and all that a preemption needs to outlive the hub.
 type PlacementSpec struct {
+	// SubscriptionUID tells the Subscription from an earlier one of the same name.
 	SubscriptionUID types.UID `json:"subscriptionUID"`
 	// Demand is a digest of what was asked for. No cluster moves until it is that of the Subscription as it is now.
 	Demand string `json:"demand"`
 	// Rules is a digest of the rules of dividing and the last request to rebalance. When it changes, running replicas may move.
-	Rules    string `json:"rules"`
-	Priority int32  `json:"priority"`
+	Rules string `json:"rules"`
+	// Priority is the Subscription's.
+	Priority int32 `json:"priority"`
 	// Clusters are the chosen ones, by name. Each gets every feed, even if its shares have fallen to 0.
 	// +listType=atomic
 	// +optional
 	Clusters []string `json:"clusters,omitempty"`
+	// Workloads are the divided ones, each with its shares.
 	// +listType=atomic
 	// +optional
 	Workloads []PlacedWorkload `json:"workloads,omitempty"`
@@ -66,7 +69,8 @@ type PlacedWorkload struct {
 // WorkloadStatus counts the replicas of one divided workload over all clusters.
 type WorkloadStatus struct {
 	ObjectRef `json:",inline"`
-	Replicas  int32 `json:"replicas"`
+	// Replicas is how many the template asks for.
+	Replicas int32 `json:"replicas"`
 	// Unplaced counts the replicas that no cluster has.
 	// +optional
 	Unplaced int32 `json:"unplaced,omitempty"`
@@ -77,32 +81,44 @@ type WorkloadStatus struct {
 
 // ClusterShare is a cluster's part of a workload.
 type ClusterShare struct {
-	Cluster  string `json:"cluster"`
-	Replicas int32  `json:"replicas"`
+	// Cluster is the cluster's name.
+	Cluster string `json:"cluster"`
+	// Replicas is how many it runs.
+	Replicas int32 `json:"replicas"`
 }
 
 // AvoidedCluster gets no more replicas of a workload for a while, whatever room it seems to have.
 type AvoidedCluster struct {
+	// Cluster is the cluster's name.
 	Cluster string `json:"cluster"`
 	// Times counts how often this happened in a row. Each time the pause is longer.
-	Times   int32       `json:"times"`
-	Until   metav1.Time `json:"until"`
-	Message string      `json:"message"`
+	Times int32 `json:"times"`
+	// Until is when the pause ends.
+	Until metav1.Time `json:"until"`
+	// Message says why the cluster is avoided.
+	Message string `json:"message"`
 }
 
 // PassedCluster is a cluster that a subscriber selects and that does not get the Subscription.
 type PassedCluster struct {
-	Name    string `json:"name"`
+	// Name of the cluster.
+	Name string `json:"name"`
+	// Message says why it was left out.
 	Message string `json:"message"`
 }
 
 // Nomination is room in one cluster that is being freed for one workload.
 type Nomination struct {
-	ID       string      `json:"id"`
-	Cluster  string      `json:"cluster"`
-	Workload ObjectRef   `json:"workload"`
-	Replicas int32       `json:"replicas"`
-	Since    metav1.Time `json:"since"`
+	// ID names the nomination in its victims' losses.
+	ID string `json:"id"`
+	// Cluster is where the room is freed.
+	Cluster string `json:"cluster"`
+	// Workload is what the room is for.
+	Workload ObjectRef `json:"workload"`
+	// Replicas is how many the room is for.
+	Replicas int32 `json:"replicas"`
+	// Since is when the nomination was made.
+	Since metav1.Time `json:"since"`
 	// Victims is empty when the room is that of pods which are leaving anyway.
 	// +listType=atomic
 	// +optional
@@ -111,9 +127,12 @@ type Nomination struct {
 
 // Victim is what one workload gives up in one cluster.
 type Victim struct {
+	// Subscription is the one that gives way.
 	Subscription SubscriptionRef `json:"subscription"`
-	Workload     ObjectRef       `json:"workload"`
-	Replicas     int32           `json:"replicas"`
+	// Workload is the one that loses replicas.
+	Workload ObjectRef `json:"workload"`
+	// Replicas is how many it loses.
+	Replicas int32 `json:"replicas"`
 	// Pods names those replicas that exist as pods.
 	// +listType=atomic
 	// +optional
@@ -125,26 +144,33 @@ type Victim struct {
 // Loss is a victim's side of a Nomination.
 type Loss struct {
 	// Nomination is the ID of the one that this loss meets, so that none is met twice.
-	Nomination string          `json:"nomination"`
-	To         SubscriptionRef `json:"to"`
-	Cluster    string          `json:"cluster"`
-	Workload   ObjectRef       `json:"workload"`
-	Replicas   int32           `json:"replicas"`
+	Nomination string `json:"nomination"`
+	// To is the Subscription that took the room.
+	To SubscriptionRef `json:"to"`
+	// Cluster is where the replicas ran.
+	Cluster string `json:"cluster"`
+	// Workload is the one that lost replicas.
+	Workload ObjectRef `json:"workload"`
+	// Replicas is how many it lost.
+	Replicas int32 `json:"replicas"`
 	// Pods go first, and are listed until the nomination has ended.
 	// +listType=atomic
 	// +optional
 	Pods []string `json:"pods,omitempty"`
 	// Outstanding counts those of the replicas that have not been placed again.
 	// +optional
-	Outstanding int32       `json:"outstanding,omitempty"`
-	Time        metav1.Time `json:"time"`
+	Outstanding int32 `json:"outstanding,omitempty"`
+	// Time is when it lost them.
+	Time metav1.Time `json:"time"`
 }
 
 // Preemption is a preemptor's memory, from which its back-off follows.
 type Preemption struct {
+	// Victims are the Subscriptions that were to give way.
 	// +listType=atomic
 	Victims []SubscriptionRef `json:"victims"`
-	Time    metav1.Time       `json:"time"`
+	// Time is when they were chosen.
+	Time metav1.Time `json:"time"`
 	// Failures counts the preemptions in a row whose room went to somebody else.
 	// +optional
 	Failures int32 `json:"failures,omitempty"`

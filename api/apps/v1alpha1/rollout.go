@@ -102,7 +102,8 @@ type RolloutStatus struct {
 	// ID names this rollout. An approval or an abort is good for no other.
 	ID string `json:"id"`
 	// Series is the ID of the first rollout after the last completed one. A rollback undoes the whole series.
-	Series   string       `json:"series"`
+	Series string `json:"series"`
+	// Revision is the one that is rolled out.
 	Revision int64        `json:"revision"`
 	Phase    RolloutPhase `json:"phase"`
 	// Message says why the rollout stopped.
@@ -115,6 +116,7 @@ type RolloutStatus struct {
 	// +listType=atomic
 	// +optional
 	AbandonedRevisions []int64 `json:"abandonedRevisions,omitempty"`
+	// Stages has the progress of each stage, in order.
 	// +listType=atomic
 	// +optional
 	Stages []StageStatus `json:"stages,omitempty"`
@@ -125,12 +127,15 @@ type RolloutStatus struct {
 // RolloutRequests are the versions of what users may ask of a rollout, besides a change of content.
 // +structType=atomic
 type RolloutRequests struct {
+	// Generation is the Subscription's.
 	Generation int64 `json:"generation"`
+	// Sync is the last sync request for all clusters.
 	// +optional
 	Sync string `json:"sync,omitempty"`
 	// ClusterSyncs is a digest of the sync requests for single clusters.
 	// +optional
 	ClusterSyncs string `json:"clusterSyncs,omitempty"`
+	// Resume is the last request to resume.
 	// +optional
 	Resume string `json:"resume,omitempty"`
 }
@@ -151,6 +156,7 @@ const (
 
 // StageStatus is one stage's progress.
 type StageStatus struct {
+	// Name of the stage.
 	Name  string     `json:"name"`
 	State StageState `json:"state"`
 	// Clusters counts those of the stage that the rollout changes.
@@ -162,6 +168,7 @@ type StageStatus struct {
 	// Healthy counts those that are healthy on it.
 	// +optional
 	Healthy int32 `json:"healthy"`
+	// Unreachable counts those that cannot be reached.
 	// +optional
 	Unreachable int32 `json:"unreachable,omitempty"`
 	// Since is when the stage started, or was last given a new deadline.

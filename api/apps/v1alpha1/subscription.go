@@ -144,6 +144,7 @@ type Subscriber struct {
 
 // SubGroupStrategy says how many of a subscriber's clusters are used.
 type SubGroupStrategy struct {
+	// MinClusters is how many of its clusters the subscriber keeps, or all if it has fewer.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MinClusters int32 `json:"minClusters,omitempty"`
@@ -183,8 +184,10 @@ type DynamicDividingSpec struct {
 	// +kubebuilder:default=Spread
 	// +optional
 	Strategy DynamicStrategy `json:"strategy,omitempty"`
+	// MinClusters is the fewest clusters to use. One replica stays unplaced for each that cannot be found.
 	// +optional
 	MinClusters *int32 `json:"minClusters,omitempty"`
+	// MaxClusters is the most clusters to use, for all workloads of the Subscription together.
 	// +optional
 	MaxClusters *int32 `json:"maxClusters,omitempty"`
 	// PreferredClusters are matched against cluster labels.

@@ -70,10 +70,14 @@ type SubscriptionStatus struct {
 
 // NominatedCluster sums up a Nomination.
 type NominatedCluster struct {
-	Name     string    `json:"name"`
-	ID       string    `json:"id"`
+	// Name of the cluster.
+	Name string `json:"name"`
+	// ID of the nomination in the Placement.
+	ID string `json:"id"`
+	// Workload is what the room is for.
 	Workload ObjectRef `json:"workload"`
-	Replicas int32     `json:"replicas"`
+	// Replicas is how many the room is for.
+	Replicas int32 `json:"replicas"`
 	// Victims names the Subscriptions that give way, as NAMESPACE/NAME.
 	// +listType=atomic
 	// +optional
@@ -108,6 +112,7 @@ const (
 
 // ClusterStatus describes a Subscription in one cluster.
 type ClusterStatus struct {
+	// Name of the cluster.
 	Name  string       `json:"name"`
 	State ClusterState `json:"state"`
 	// Revision is the one in the cluster's Description.

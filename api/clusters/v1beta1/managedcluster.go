@@ -100,6 +100,7 @@ type ManagedClusterStatus struct {
 	// ObservedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions say whether the member is Ready and, if not, why.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -66,11 +66,14 @@ spec:
               outside the Description''s namespace.'
             properties:
               adopt:
+                description: Adopt repeats the Subscription's spec.adopt.
                 type: boolean
               change:
                 description: Change is the latest change of content.
                 properties:
                   cause:
+                    description: Cause says what made the cluster due, as 'atoll history'
+                      shows it.
                     type: string
                   keeps:
                     description: Keeps lists the Revisions that undoing this change,
@@ -94,6 +97,7 @@ spec:
                       or made one before it and had not completed yet.
                     type: string
                   time:
+                    description: Time is when the hub made the change.
                     format: date-time
                     type: string
                 required:
@@ -150,6 +154,7 @@ spec:
                   the objects as 'atoll apply' would and runs none.
                 type: boolean
               ignoreFields:
+                description: IgnoreFields repeats the Subscription's spec.ignoreFields.
                 items:
                   type: string
                 type: array
@@ -166,11 +171,13 @@ spec:
                         for a HelmChart.
                       properties:
                         digest:
+                          description: Digest is the SHA-256 of the archive.
                           type: string
                         name:
                           description: Name is the HelmChart's NAMESPACE/NAME.
                           type: string
                         version:
+                          description: Version is the chart's exact version.
                           type: string
                       required:
                       - name
@@ -198,8 +205,10 @@ spec:
                             it match, and that is then part of their change and not a reason of its own.
                           type: boolean
                         kind:
+                          description: Kind is Globalization or Localization.
                           type: string
                         name:
+                          description: Name of the override.
                           type: string
                         policy:
                           description: OverridePolicy says when a change to an override
@@ -217,13 +226,13 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   subscriptionGeneration:
+                    description: SubscriptionGeneration is the generation that was
+                      rendered.
                     format: int64
                     type: integer
                   subscriptionUID:
-                    description: |-
-                      UID is a type that holds unique ID values, including UUIDs.  Because we
-                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
-                      intent and helps make sure that UIDs and names do not get conflated.
+                    description: SubscriptionUID tells the Subscription from an earlier
+                      one of the same name.
                     type: string
                   sync:
                     description: Sync is the last sync request for all clusters that
@@ -269,6 +278,7 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               preserveOnDeletion:
+                description: PreserveOnDeletion repeats the Subscription's spec.preserveOnDeletion.
                 type: boolean
               remove:
                 description: Remove tells the member to remove the objects. The Description
@@ -286,10 +296,13 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                   required:
                   - kind
@@ -315,15 +328,19 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                     path:
                       description: Path is the JSON pointer to the replica count.
                       type: string
                     replicas:
+                      description: Replicas is how many the cluster runs.
                       format: int32
                       type: integer
                     victims:
@@ -376,14 +393,17 @@ spec:
                 description: SubscriptionRef names a Subscription.
                 properties:
                   name:
+                    description: Name of the Subscription.
                     type: string
                   namespace:
+                    description: Namespace of the Subscription.
                     type: string
                 required:
                 - name
                 - namespace
                 type: object
               suspend:
+                description: Suspend repeats the Subscription's spec.suspend.
                 type: boolean
             required:
             - inputs
@@ -431,6 +451,8 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               conditions:
+                description: Conditions say whether the object is Ready and, if not,
+                  why.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -500,10 +522,13 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                   required:
                   - kind
@@ -523,12 +548,16 @@ spec:
                     description: Group is empty for the core API group.
                     type: string
                   kind:
+                    description: Kind of the object.
                     type: string
                   name:
+                    description: Name of the object.
                     type: string
                   namespace:
+                    description: Namespace is empty for a cluster-scoped object.
                     type: string
                   time:
+                    description: Time is when the object was repaired.
                     format: date-time
                     type: string
                 required:
@@ -566,10 +595,13 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                     readyReplicas:
                       description: ReadyReplicas never exceeds the share that was
@@ -592,12 +624,16 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     message:
+                      description: Message gives the details.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                     reason:
                       description: Reason is one word, such as InProgress, Failed,

@@ -282,6 +282,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
+                description: Conditions say whether the object is Ready and, if not,
+                  why.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -87,8 +87,11 @@ spec:
                   credentials.
                 properties:
                   name:
+                    description: Name of the Secret.
                     type: string
                   namespace:
+                    description: Namespace may be left out, and is otherwise the HelmChart's
+                      own.
                     type: string
                 type: object
               createNamespace:
@@ -152,6 +155,8 @@ spec:
             description: HelmChartStatus says whether the chart can be used.
             properties:
               conditions:
+                description: Conditions say whether the object is Ready and, if not,
+                  why.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -223,24 +228,29 @@ spec:
                     could not be.
                   properties:
                     chart:
+                      description: Chart is the chart's name there.
                       type: string
                     digest:
+                      description: Digest is the SHA-256 of the archive that the hub
+                        keeps, as "sha256:HEX".
                       type: string
                     error:
                       description: Error says why the last fetch failed. A pin that
                         has a digest goes on being used.
                       type: string
                     repo:
+                      description: Repository is the URL of the repository or registry.
                       type: string
                     resolved:
-                      description: Resolved is the exact version, and Digest the SHA-256
-                        of the archive that the hub keeps, as "sha256:HEX".
+                      description: Resolved is the exact version.
                       type: string
                     scope:
                       description: Scope is empty for a source that the spec or Globalizations
                         give.
                       type: string
                     version:
+                      description: Version is the exact version or the range that
+                        was asked for.
                       type: string
                   required:
                   - chart

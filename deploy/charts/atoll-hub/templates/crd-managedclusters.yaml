@@ -234,6 +234,8 @@ spec:
                 - time
                 type: object
               conditions:
+                description: Conditions say whether the member is Ready and, if not,
+                  why.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -78,15 +78,19 @@ spec:
                     format: date-time
                     type: string
                   time:
+                    description: Time is when they were chosen.
                     format: date-time
                     type: string
                   victims:
+                    description: Victims are the Subscriptions that were to give way.
                     items:
                       description: SubscriptionRef names a Subscription.
                       properties:
                         name:
+                          description: Name of the Subscription.
                           type: string
                         namespace:
+                          description: Namespace of the Subscription.
                           type: string
                       required:
                       - name
@@ -105,6 +109,7 @@ spec:
                   description: Loss is a victim's side of a Nomination.
                   properties:
                     cluster:
+                      description: Cluster is where the replicas ran.
                       type: string
                     nomination:
                       description: Nomination is the ID of the one that this loss
@@ -123,34 +128,40 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     replicas:
+                      description: Replicas is how many it lost.
                       format: int32
                       type: integer
                     time:
+                      description: Time is when it lost them.
                       format: date-time
                       type: string
                     to:
-                      description: SubscriptionRef names a Subscription.
+                      description: To is the Subscription that took the room.
                       properties:
                         name:
+                          description: Name of the Subscription.
                           type: string
                         namespace:
+                          description: Namespace of the Subscription.
                           type: string
                       required:
                       - name
                       - namespace
                       type: object
                     workload:
-                      description: ObjectRef identifies a template, and the object
-                        that it becomes in a member.
+                      description: Workload is the one that lost replicas.
                       properties:
                         group:
                           description: Group is empty for the core API group.
                           type: string
                         kind:
+                          description: Kind of the object.
                           type: string
                         name:
+                          description: Name of the object.
                           type: string
                         namespace:
+                          description: Namespace is empty for a cluster-scoped object.
                           type: string
                       required:
                       - kind
@@ -173,13 +184,17 @@ spec:
                     for one workload.
                   properties:
                     cluster:
+                      description: Cluster is where the room is freed.
                       type: string
                     id:
+                      description: ID names the nomination in its victims' losses.
                       type: string
                     replicas:
+                      description: Replicas is how many the room is for.
                       format: int32
                       type: integer
                     since:
+                      description: Since is when the nomination was made.
                       format: date-time
                       type: string
                     victims:
@@ -200,31 +215,37 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           replicas:
+                            description: Replicas is how many it loses.
                             format: int32
                             type: integer
                           subscription:
-                            description: SubscriptionRef names a Subscription.
+                            description: Subscription is the one that gives way.
                             properties:
                               name:
+                                description: Name of the Subscription.
                                 type: string
                               namespace:
+                                description: Namespace of the Subscription.
                                 type: string
                             required:
                             - name
                             - namespace
                             type: object
                           workload:
-                            description: ObjectRef identifies a template, and the
-                              object that it becomes in a member.
+                            description: Workload is the one that loses replicas.
                             properties:
                               group:
                                 description: Group is empty for the core API group.
                                 type: string
                               kind:
+                                description: Kind of the object.
                                 type: string
                               name:
+                                description: Name of the object.
                                 type: string
                               namespace:
+                                description: Namespace is empty for a cluster-scoped
+                                  object.
                                 type: string
                             required:
                             - kind
@@ -239,17 +260,19 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     workload:
-                      description: ObjectRef identifies a template, and the object
-                        that it becomes in a member.
+                      description: Workload is what the room is for.
                       properties:
                         group:
                           description: Group is empty for the core API group.
                           type: string
                         kind:
+                          description: Kind of the object.
                           type: string
                         name:
+                          description: Name of the object.
                           type: string
                         namespace:
+                          description: Namespace is empty for a cluster-scoped object.
                           type: string
                       required:
                       - kind
@@ -272,8 +295,10 @@ spec:
                     and that does not get the Subscription.
                   properties:
                     message:
+                      description: Message says why it was left out.
                       type: string
                     name:
+                      description: Name of the cluster.
                       type: string
                   required:
                   - message
@@ -282,6 +307,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               priority:
+                description: Priority is the Subscription's.
                 format: int32
                 type: integer
               rules:
@@ -289,12 +315,11 @@ spec:
                   request to rebalance. When it changes, running replicas may move.
                 type: string
               subscriptionUID:
-                description: |-
-                  UID is a type that holds unique ID values, including UUIDs.  Because we
-                  don't ONLY use UUIDs, this is an alias to string.  Being a type captures
-                  intent and helps make sure that UIDs and names do not get conflated.
+                description: SubscriptionUID tells the Subscription from an earlier
+                  one of the same name.
                 type: string
               workloads:
+                description: Workloads are the divided ones, each with its shares.
                 items:
                   description: PlacedWorkload is one divided workload. Its shares
                     and its unplaced replicas add up to Replicas.
@@ -307,8 +332,10 @@ spec:
                           for a while, whatever room it seems to have.
                         properties:
                           cluster:
+                            description: Cluster is the cluster's name.
                             type: string
                           message:
+                            description: Message says why the cluster is avoided.
                             type: string
                           times:
                             description: Times counts how often this happened in a
@@ -316,6 +343,7 @@ spec:
                             format: int32
                             type: integer
                           until:
+                            description: Until is when the pause ends.
                             format: date-time
                             type: string
                         required:
@@ -330,12 +358,16 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                     replicas:
+                      description: Replicas is how many the template asks for.
                       format: int32
                       type: integer
                     shares:
@@ -345,8 +377,10 @@ spec:
                         description: ClusterShare is a cluster's part of a workload.
                         properties:
                           cluster:
+                            description: Cluster is the cluster's name.
                             type: string
                           replicas:
+                            description: Replicas is how many it runs.
                             format: int32
                             type: integer
                         required:

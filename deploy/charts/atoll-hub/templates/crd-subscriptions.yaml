@@ -142,9 +142,13 @@ spec:
                       room.
                     properties:
                       maxClusters:
+                        description: MaxClusters is the most clusters to use, for
+                          all workloads of the Subscription together.
                         format: int32
                         type: integer
                       minClusters:
+                        description: MinClusters is the fewest clusters to use. One
+                          replica stays unplaced for each that cannot be found.
                         format: int32
                         type: integer
                       preferredClusters:
@@ -758,6 +762,8 @@ spec:
                       description: SubGroupStrategy applies with schedulingBySubGroup.
                       properties:
                         minClusters:
+                          description: MinClusters is how many of its clusters the
+                            subscriber keeps, or all if it has fewer.
                           format: int32
                           minimum: 0
                           type: integer
@@ -860,6 +866,7 @@ spec:
                         was kept.
                       type: string
                     name:
+                      description: Name of the cluster.
                       type: string
                     pending:
                       description: Pending names the first overrides whose creation,
@@ -906,6 +913,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
+                description: Conditions say whether the object is Ready and, if not,
+                  why.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1018,10 +1027,13 @@ spec:
                   description: NominatedCluster sums up a Nomination.
                   properties:
                     id:
+                      description: ID of the nomination in the Placement.
                       type: string
                     name:
+                      description: Name of the cluster.
                       type: string
                     replicas:
+                      description: Replicas is how many the room is for.
                       format: int32
                       type: integer
                     victims:
@@ -1032,17 +1044,19 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     workload:
-                      description: ObjectRef identifies a template, and the object
-                        that it becomes in a member.
+                      description: Workload is what the room is for.
                       properties:
                         group:
                           description: Group is empty for the core API group.
                           type: string
                         kind:
+                          description: Kind of the object.
                           type: string
                         name:
+                          description: Name of the object.
                           type: string
                         namespace:
+                          description: Namespace is empty for a cluster-scoped object.
                           type: string
                       required:
                       - kind
@@ -1064,8 +1078,10 @@ spec:
                     and that does not get the Subscription.
                   properties:
                     message:
+                      description: Message says why it was left out.
                       type: string
                     name:
+                      description: Name of the cluster.
                       type: string
                   required:
                   - message
@@ -1133,11 +1149,14 @@ spec:
                           for single clusters.
                         type: string
                       generation:
+                        description: Generation is the Subscription's.
                         format: int64
                         type: integer
                       resume:
+                        description: Resume is the last request to resume.
                         type: string
                       sync:
+                        description: Sync is the last sync request for all clusters.
                         type: string
                     required:
                     - generation
@@ -1148,6 +1167,7 @@ spec:
                       add phases.
                     type: string
                   revision:
+                    description: Revision is the one that is rolled out.
                     format: int64
                     type: integer
                   series:
@@ -1155,6 +1175,7 @@ spec:
                       completed one. A rollback undoes the whole series.
                     type: string
                   stages:
+                    description: Stages has the progress of each stage, in order.
                     items:
                       description: StageStatus is one stage's progress.
                       properties:
@@ -1176,6 +1197,7 @@ spec:
                             it failed or was skipped.
                           type: string
                         name:
+                          description: Name of the stage.
                           type: string
                         since:
                           description: Since is when the stage started, or was last
@@ -1187,6 +1209,7 @@ spec:
                             may add states.
                           type: string
                         unreachable:
+                          description: Unreachable counts those that cannot be reached.
                           format: int32
                           type: integer
                         updated:
@@ -1221,12 +1244,16 @@ spec:
                       description: Group is empty for the core API group.
                       type: string
                     kind:
+                      description: Kind of the object.
                       type: string
                     name:
+                      description: Name of the object.
                       type: string
                     namespace:
+                      description: Namespace is empty for a cluster-scoped object.
                       type: string
                     replicas:
+                      description: Replicas is how many the template asks for.
                       format: int32
                       type: integer
                     shortfall:
