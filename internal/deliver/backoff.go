@@ -26,6 +26,8 @@ func retryDelay(failures int) time.Duration { return doubled(minRetryDelay, fail
 type circumstances struct {
 	generation, epoch int64
 	uid, fields       string
+	// digest is of what was wanted, and empty for a removal. A Helm rollback changes it within one generation.
+	digest string
 }
 
 // memory is what is known about one object between passes. Losing it costs only a request.

@@ -45,6 +45,7 @@ func TestBackoffEndsWhenCircumstancesChange(t *testing.T) {
 		"time is up":          {in, maxRetryDelay, false},
 		"new generation":      {circumstances{generation: 2, uid: "a"}, 0, false},
 		"the member is back":  {circumstances{generation: 1, uid: "a", epoch: 1}, 0, false},
+		"a rollback":          {circumstances{generation: 1, uid: "a", digest: "earlier"}, 0, false},
 		"the object has gone": {circumstances{generation: 1}, 0, false},
 	} {
 		if got := m.backingOff(test.in, now.Add(test.after)); got != test.want {

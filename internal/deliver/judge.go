@@ -19,7 +19,7 @@ func (p *pass) deliver(ctx context.Context, t target) plan.Outcome {
 		p.memory(t.ref).succeed()
 		return outcome
 	}
-	outcome := p.withBackoff(t.ref, seen, func() (plan.Outcome, bool) {
+	outcome := p.withBackoff(t.ref, t.object.Digest, seen, func() (plan.Outcome, bool) {
 		defer p.objectLocks.lock(t.ref)()
 		var outcome plan.Outcome
 		err := untilStill(func() (err error) {

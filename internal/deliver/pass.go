@@ -176,8 +176,9 @@ func (p *pass) circumstances() circumstances {
 
 // withBackoff calls attempt, unless it failed lately in the same circumstances. An attempt asks to be
 // repeated when no event would say that it could now succeed.
-func (p *pass) withBackoff(ref appsapi.ObjectRef, seen *plan.Live, attempt func() (outcome plan.Outcome, repeat bool)) plan.Outcome {
+func (p *pass) withBackoff(ref appsapi.ObjectRef, digest string, seen *plan.Live, attempt func() (outcome plan.Outcome, repeat bool)) plan.Outcome {
 	in := p.circumstances()
+	in.digest = digest
 	if seen != nil {
 		in.uid, in.fields = string(seen.UID), seen.Fields
 	}

@@ -130,7 +130,7 @@ func (p *pass) prune(ctx context.Context, entry plan.Entry, later []plan.Outcome
 	if entry.Kept && (err != nil && !errors.Is(err, errNotServed) || seen != nil && seen.UID == entry.UID && seen.Owner == p.owner) {
 		return plan.Outcome{}
 	}
-	return p.withBackoff(ref, seen, func() (plan.Outcome, bool) {
+	return p.withBackoff(ref, "", seen, func() (plan.Outcome, bool) {
 		if errors.Is(err, errNotServed) {
 			p.dropEntry(ref)
 			return plan.Outcome{}, false

@@ -81,7 +81,7 @@ func (p *pass) resolve(ctx context.Context) (stages [plan.Stages][]target, unres
 		}
 		if known, ok := p.discovery.known.Load(gvk); ok {
 			t.kind = known.(kind)
-		} else if outcome := p.withBackoff(written, nil, find); outcome.State != plan.Ready {
+		} else if outcome := p.withBackoff(written, t.object.Digest, nil, find); outcome.State != plan.Ready {
 			unresolved = append(unresolved, outcome)
 			continue
 		}
