@@ -65,7 +65,7 @@ func (s *session) answer(ctx context.Context) {
 }
 
 func (s *session) writeAnswers(ctx context.Context, query *clustersapi.FitQuery, status clustersapi.FitQueryStatus) error {
-	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.beatTimeout())
 	defer cancel()
 	err := inbox.ReplaceStatus(ctx, s.hub, &clustersapi.FitQuery{ObjectMeta: metav1.ObjectMeta{Namespace: query.Namespace, Name: query.Name}}, query.UID, status)
 	if err != nil {

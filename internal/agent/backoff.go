@@ -21,13 +21,26 @@ func backOff(failures int, limit time.Duration) time.Duration {
 	return pause/2 + rand.N(pause/2+1)
 }
 
-// hubPause stretches backOff as the hub has stretched the heartbeats, so that a fleet of any size
-// asks no more of a hub that is starting than of one at rest, and returns to it gradually.
+// briskest separates the heartbeats of a small fleet. The hub lengthens that as the fleet grows.
+var briskest = wire.LeaseDuration(0, 0) / wire.BeatsPerLease
+
+// spread is a random part of the time by which the hub has lengthened the heartbeats. A fleet that waits for it
+// returns at no more than the rate of its heartbeats.
+func spread(beatInterval time.Duration) time.Duration { return rand.N(beatInterval - briskest + 1) }
+
+// hubPause lets a fleet of any size ask no more of a hub that is starting than of one at rest, and less if that fails.
+// It stays within half of the Lease's duration, so that no agent is taken for lost once the hub is back.
 func hubPause(failures int, beatInterval time.Duration) time.Duration {
-	briskest := wire.LeaseDuration(0, 0) / wire.BeatsPerLease
-	stretched := time.Duration(float64(backOff(failures, briskest)) * float64(beatInterval) / float64(briskest))
-	return min(stretched+rand.N((beatInterval-briskest)/3+1), beatInterval)
+	pause := backOff(failures, briskest) + spread(beatInterval)
+	if failures > 0 {
+		pause += beatInterval - briskest
+	}
+	return pause
 }
+
+// patience is how long the hub may be slow or refuse heartbeats, as an API server does while it loads its
+// accounts and roles. An agent that gave up sooner would waste the work done for it, and so keep a busy hub from catching up.
+func patience(beatInterval time.Duration) time.Duration { return 2 * beatInterval }
 
 // insist repeats a request to the member until it has a real answer, or ctx ends.
 func (a *Agent) insist(ctx context.Context, request func() error) error {

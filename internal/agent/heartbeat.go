@@ -21,13 +21,8 @@ import (
 	"github.com/atoll-fleet/atoll/internal/wire"
 )
 
-const (
-	beatTimeout = 10 * time.Second
-	// refusalPatience outlasts an API server that is still loading its accounts and roles.
-	refusalPatience = 10 * time.Second
-	// renewRetry separates attempts to renew or store a token, so that a wrong clock cannot cause a stream of writes.
-	renewRetry = time.Minute
-)
+// renewRetry separates attempts to renew or store a token, so that a wrong clock cannot cause a stream of writes.
+const renewRetry = time.Minute
 
 // beat renews the Lease until ctx ends, or until the hub has refused the credential for some time.
 func (s *session) beat(ctx context.Context) error {
@@ -45,7 +40,7 @@ func (s *session) beat(ctx context.Context) error {
 			refusedSince = time.Time{}
 		case refusedSince.IsZero():
 			refusedSince = time.Now()
-		case time.Since(refusedSince) > refusalPatience:
+		case time.Since(refusedSince) > patience(s.beatInterval()):
 			return dismissal(s.held.ClusterName, *s.token.Load(), time.Now())
 		}
 		if s.failing.Store(err != nil); err == nil {
@@ -95,7 +90,7 @@ func dismissal(name string, token membership.Token, now time.Time) error {
 
 // renewLease takes and returns the Lease as the hub has it, or nil if that is not known.
 func (s *session) renewLease(ctx context.Context, lease *coordinationv1.Lease) (_ *coordinationv1.Lease, err error) {
-	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.beatTimeout())
 	defer cancel()
 	s.mu.Lock()
 	report := s.report

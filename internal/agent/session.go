@@ -81,7 +81,7 @@ type session struct {
 func (a *Agent) newSession(held credential) (s *session, err error) {
 	s = &session{Agent: a, held: held, news: wake.New(), asked: wake.New(), moved: wake.New(), measured: wake.New(), report: wire.Report{Tunnel: a.Tunnel}}
 	s.token.Store(&held.Token)
-	s.interval.Store(int64(wire.LeaseDuration(0, 0) / wire.BeatsPerLease))
+	s.interval.Store(int64(briskest))
 	if s.hub, err = connect(held.Endpoint, s.currentToken); err != nil {
 		return nil, err
 	}
@@ -99,6 +99,8 @@ func (a *Agent) newSession(held credential) (s *session, err error) {
 func (s *session) currentToken() string { return s.token.Load().Value }
 
 func (s *session) beatInterval() time.Duration { return time.Duration(s.interval.Load()) }
+
+func (s *session) beatTimeout() time.Duration { return min(patience(s.beatInterval()), time.Minute) }
 
 // run keeps in touch with the hub and the member. It ends with ctx, or when either is no longer this agent's.
 func (s *session) run(ctx context.Context) error {
@@ -163,6 +165,7 @@ func (s *session) tunnel(ctx context.Context) {
 	}
 	err := tunnel.Serve(ctx, tunnel.Agent{
 		Hub: s.hub, Namespace: s.held.namespace, Cluster: s.held.ClusterName, URL: s.TunnelURL, Token: s.currentToken, Member: s.member, Log: s.Log, Report: report,
+		Spread: func() time.Duration { return spread(s.beatInterval()) },
 	})
 	if err != nil {
 		s.Log.Error(err, "Cannot offer the tunnel")

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const (
@@ -39,6 +41,8 @@ type Agent struct {
 	// Report, if set, gets nil when the tunnel has opened, and the cause when it has closed or would not open.
 	// It is called from one goroutine at a time.
 	Report func(error)
+	// Spread, if set, is added to each pause, so that a large fleet does not return at once.
+	Spread func() time.Duration
 }
 
 // Serve keeps the tunnel open until ctx ends, and then returns nil. It fails only if agent.Member cannot be used.
@@ -50,20 +54,21 @@ func Serve(ctx context.Context, agent Agent) error {
 	if agent.Report == nil {
 		agent.Report = func(error) {}
 	}
+	if agent.Spread == nil {
+		agent.Spread = func() time.Duration { return 0 }
+	}
 	var pause time.Duration
 	for {
 		lasted, err := agent.serveOnce(ctx, member)
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // being told to stop is no failure
 		}
-		pause = nextPause(pause, lasted)
-		agent.Log.Error(err, "the tunnel is closed, and will be tried again")
-		agent.Report(err)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait.Jitter(pause, 1)):
+		if pause == 0 || lasted > 0 { // once for each outage
+			agent.Log.Error(err, "The tunnel is closed; will keep trying")
 		}
+		agent.Report(err)
+		pause = nextPause(pause, lasted)
+		wake.Sleep(ctx, wait.Jitter(pause, 1)+agent.Spread())
 	}
 }
 
@@ -94,7 +99,7 @@ func (a Agent) serveOnce(ctx context.Context, member Upstream) (time.Duration, e
 	for awaited := inService; ; awaited = nil {
 		select {
 		case <-awaited:
-			a.Log.Info("the tunnel is open")
+			a.Log.Info("The tunnel is open")
 			a.Report(nil)
 		case err := <-ended:
 			return time.Since(opened), fmt.Errorf("the connection to the hub's gateway ended: %w", err)
