@@ -27,7 +27,7 @@ const (
 	blue, green  = "blue", "green"
 )
 
-// guides has an outcome for each block but the last, which cleans up.
+// guides has an outcome for each block but the last, which cleans up. test/docs runs the other guides.
 var guides = map[string]struct {
 	app, object, path string
 	blocks            []outcome
@@ -62,10 +62,6 @@ var guides = map[string]struct {
 
 func TestGuidesWorkAsPrinted(t *testing.T) {
 	dir := filepath.Join(testenv.Root(t), "docs", "guides")
-	pages, err := filepath.Glob(filepath.Join(dir, "[a-z]*.md"))
-	if err != nil || len(pages) != len(guides) {
-		t.Errorf("%d guides are tested, but there are %v (%v)", len(guides), pages, err)
-	}
 	for name, guide := range guides {
 		t.Run(name, func(t *testing.T) {
 			page, err := os.ReadFile(filepath.Join(dir, name+".md"))
