@@ -18,9 +18,10 @@ func newAbortCommand(a *app) *cobra.Command {
 		Long: `Roll the current rollout back: the clusters that it reached return to what they had.
 
 Nothing is held. The next change starts a new rollout, and 'atoll resume' tries this one again.`,
-		Example: "  atoll abort shop -n retail --wait",
-		GroupID: groupDistribute,
-		Args:    oneSubscription,
+		Example:           "  atoll abort shop -n retail --wait",
+		GroupID:           groupSteer,
+		Args:              oneSubscription,
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, ref := cmd.Context(), a.subscriptionRef(args[0])
 			hub, err := a.hubClient()

@@ -48,12 +48,7 @@ a part of the change: if the command is interrupted, the Subscriptions that it t
   # Print what would be stored, for Git. This needs no hub.
   atoll apply -k overlays/production --dry-run -o yaml`,
 		GroupID: groupDistribute,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usagef("each file or folder needs its own -f; did you mean -f %s?", args[0])
-			}
-			return nil
-		},
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.apply(cmd, args, &flags, func(_ *change.Hub, items []change.Item) ([]change.Item, error) { return items, nil })
 		},

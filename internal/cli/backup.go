@@ -17,9 +17,10 @@ func newBackupCommand(a *app) *cobra.Command {
 
 The file is not encrypted. It holds the hub's keys, its Secrets and the
 members' credentials. It replaces an earlier backup only once it is whole.`,
-		Example: "  atoll backup --data-dir /var/lib/atoll hub.backup",
-		GroupID: groupRun,
-		Args:    cobra.ExactArgs(1),
+		Example:           "  atoll backup --data-dir /var/lib/atoll hub.backup",
+		GroupID:           groupRun,
+		Args:              arguments(1, 1, "name one file to write the backup to"),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dir == "" || args[0] == "" || args[0] == "-" {
 				return usagef("name the data directory and the file to write; a backup does not go to standard output")

@@ -33,7 +33,6 @@ type chartFlags struct {
 func (f *chartFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.dirs, "chart-dir", nil, "a Helm chart, or a folder of charts and archives, to use in place of their repositories (repeatable)")
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "ask no chart repository: use --chart-dir, and what was fetched before")
-	_ = cmd.MarkFlagDirname("chart-dir") // the flag exists
 }
 
 // newShelf takes the charts and pull secrets of the inputs. The hub may be nil.

@@ -42,8 +42,8 @@ and --room measures the rest.`,
 		Example: `  atoll clusters
   atoll clusters --room
   atoll clusters -l 'env=prod,region in (eu,us)' -o wide`,
-		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		GroupID: groupMembers,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			selected, err := labels.Parse(selector)
 			if err != nil {
@@ -78,7 +78,7 @@ and --room measures the rest.`,
 			return a.printClusters(clusters, total, output, all)
 		},
 	}
-	cmd.Flags().StringVarP(&selector, "selector", "l", "", "list only clusters with these labels")
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "only the clusters that match this label selector, such as region=eu")
 	cmd.Flags().BoolVar(&room, "room", false, "measure each cluster's room now, with the hub's credential")
 	cmd.Flags().DurationVar(&timeout, "timeout", 10*time.Second, "how long --room waits for each cluster")
 	addAllFlag(cmd, &all, "cluster and warning")

@@ -18,7 +18,7 @@ func (a *app) printFleet(clusters []*clustersapi.ManagedCluster, wide, all bool)
 	if len(shown) < len(clusters) {
 		fmt.Fprintf(a.out, "%s: %s\n\n", release.Count(len(clusters), "cluster"), countsOf(clusters, func(mc *clustersapi.ManagedCluster) string { return clusterReadiness(mc).Reason }))
 	}
-	if err := printClusterTable(a.out, shown, wide, time.Now()); err != nil {
+	if err := printClusterTable(a.outWithStates(), shown, wide, time.Now()); err != nil {
 		return err
 	}
 	if more := len(clusters) - len(shown); more > 0 {

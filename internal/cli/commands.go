@@ -52,4 +52,8 @@ var commands = []func(*app) *cobra.Command{
 	newUncordonCommand,
 	newDrainCommand,
 	newSandboxCommand,
+
+	// The program itself.
+	newVersionCommand,
+	newCompletionCommand,
 }

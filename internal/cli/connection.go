@@ -25,7 +25,7 @@ type connection struct {
 func (c *connection) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "the kubeconfig file (default: $KUBECONFIG, else ~/.kube/config)")
 	flags.StringVar(&c.context, "context", "", "the kubeconfig context to use")
-	flags.StringVarP(&c.namespace, "namespace", "n", "", `the namespace of objects that name none (default "default")`)
+	flags.StringVarP(&c.namespace, "namespace", "n", "", `the namespace to look in, and that of objects that name none (default "default")`)
 }
 
 // namespaceOrDefault ignores the kubeconfig's namespace, so that files mean the same with and without a hub.

@@ -26,7 +26,8 @@ func newCordonCommand(a *app) *cobra.Command {
 		Long: `Give clusters the taint ` + clustersapi.TaintCordoned + `:NoSchedule.
 
 What they run stays and is still updated. They get no new Subscription and no larger share.`,
-		Example: "  atoll cordon east\n  atoll cordon -l region=eu",
+		ValidArgsFunction: completingEach(a.clusterNames),
+		Example:           "  atoll cordon east\n  atoll cordon -l region=eu",
 	})
 }
 
@@ -37,7 +38,8 @@ func newUncordonCommand(a *app) *cobra.Command {
 		Long: `Remove the taints of 'atoll cordon' and 'atoll drain' from clusters, and no others.
 
 Replicas of Dynamic Subscriptions that have moved away come back only with 'atoll rebalance'.`,
-		Example: "  atoll uncordon east",
+		ValidArgsFunction: completingEach(a.clusterNames),
+		Example:           "  atoll uncordon east",
 	})
 }
 
@@ -67,9 +69,9 @@ type clusterChoice struct {
 
 func (c *clusterChoice) addTo(cmd *cobra.Command) {
 	var selector string
-	cmd.Flags().StringVarP(&selector, "selector", "l", "", "choose the clusters with these labels")
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "the clusters that match this label selector, such as region=eu")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "say what would happen, and change nothing")
-	cmd.GroupID = groupRun
+	cmd.GroupID = groupMembers
 	cmd.Args = func(_ *cobra.Command, names []string) (err error) {
 		if c.selector, err = labels.Parse(selector); err != nil {
 			return fmt.Errorf("--selector: %w", err)

@@ -40,8 +40,9 @@ A template that a feed names is refused, unless that Subscription is deleted wit
 
   atoll delete sub shop -n shop --wait=false
   atoll delete loc scale -n clusternet-cluster-01`,
-		GroupID: groupDistribute,
-		RunE:    d.run,
+		GroupID:           groupDistribute,
+		ValidArgsFunction: a.completeObjects(objectArguments{many: true}),
+		RunE:              d.run,
 	}
 	d.input.addTo(cmd)
 	d.query.addSelectorsTo(cmd)

@@ -28,7 +28,6 @@ type diffOptions struct {
 	input, from inputFlags
 	output      outputFlag
 	clusters    []string
-	color       string
 	asTemplate  bool
 	all         bool
 	// only is the Subscription that was named, if any.
@@ -55,12 +54,8 @@ The exit status is 0 without differences, 1 with differences, and 2 on failure.`
 
   # A comment for a pull request
   atoll diff -R --from base/fleet/ -f fleet/ -o markdown`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return errors.New("name at most one Subscription; each file or folder needs its own -f or --from")
-			}
-			return nil
-		},
+		Args:              arguments(0, 1, "name at most one Subscription; each file or folder needs its own -f or --from"),
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd); err != nil {
 				return err
@@ -72,22 +67,19 @@ The exit status is 0 without differences, 1 with differences, and 2 on failure.`
 		},
 	}
 	o.input.addTo(cmd)
-	o.output.addTo(cmd, formatJSON, formatMarkdown)
+	o.output.addTo(cmd, formatJSON, formatYAML, formatMarkdown)
 	a.charts.addTo(cmd)
 	addAllFlag(cmd, &o.all, "group, failure and warning")
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.from.paths, "from", nil, "compare with this earlier file or folder, and not with the hub (repeatable)")
 	flags.StringVar(&o.from.kustomize, "from-kustomize", "", "like --from, for a folder with a kustomization to build")
 	flags.StringSliceVar(&o.clusters, "cluster", nil, "show only this cluster (repeatable)")
-	flags.StringVar(&o.color, "color", "auto", "when to use colour: auto, always, never")
-	flags.BoolVar(&o.asTemplate, "as-template", false, "take Atoll's kinds for templates too, as 'apply --as-template' does")
+	flags.BoolVar(&o.asTemplate, "as-template", false, "take Atoll's kinds for templates too, as 'atoll apply --as-template' does")
 	return cmd
 }
 
 func (o *diffOptions) check(cmd *cobra.Command) error {
 	switch flags := cmd.Flags(); {
-	case !slices.Contains([]string{"auto", "always", "never"}, o.color):
-		return usagef("--color takes auto, always or never")
 	case flags.Changed("cluster") && len(o.clusters) == 0:
 		return usagef("--cluster needs a name; leave it out for all clusters")
 	case flags.Changed("from-kustomize") && o.from.kustomize == "", flags.Changed("kustomize") && o.input.kustomize == "":
@@ -118,12 +110,12 @@ func (a *app) diff(cmd *cobra.Command, args []string, o *diffOptions) (err error
 	}
 	a.warnOfFirst(report.Warnings, o.all, "--all")
 	switch o.output.format {
-	case formatJSON:
-		err = printJSON(a.out, report)
+	case formatJSON, formatYAML:
+		err = o.output.print(a.out, report)
 	case formatMarkdown:
 		err = printDiffMarkdown(a.out, report)
 	default:
-		err = printDiff(a.out, report, usesColor(o.color, a.out), o.all)
+		err = printDiff(a.out, report, a.colored(a.out), o.all)
 	}
 	switch {
 	case err != nil:

@@ -4,14 +4,12 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"os"
 	"strings"
-
-	"golang.org/x/term"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/diff"
 	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/terminal"
 )
 
 // diffWords has, for each sort of difference, a word for the summary and a phrase for a group. %s is the verb's command.
@@ -42,18 +40,14 @@ const (
 )
 
 func usesColor(choice string, w io.Writer) bool {
-	if choice != "auto" {
-		return choice == "always"
-	}
-	file, is := w.(*os.File)
-	return is && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && os.Getenv("TERM") != ""
+	return choice == "always" || choice != "never" && terminal.Colored(w)
 }
 
 func printDiff(w io.Writer, report *diff.Report, colored, all bool) error {
 	out := bufio.NewWriter(w)
 	line := func(color, indent, text string) {
-		if colored && color != "" {
-			text = "\x1b[" + color + "m" + text + "\x1b[0m"
+		if colored {
+			text = inColor(color, text)
 		}
 		fmt.Fprint(out, indent, text, "\n")
 	}

@@ -103,7 +103,7 @@ func TestDiffCases(t *testing.T) {
 		"bad file":        {"a: [", base, "", 2, "in the earlier files"},
 		"no cluster":      {previewApp, previewApp, "", 2, "no cluster to compare"},
 		"no such one":     {base + onlyApp, base + onlyApp, "ap", 2, "no Subscription default/ap;"},
-		"bad colour":      {base, base, "--color red", 2, "--color takes"},
+		"bad colour":      {base, base, "--color red", 2, "use one of auto, always, never"},
 		"input twice":     {base, base, "--from -", 2, "only one of"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -32,11 +32,9 @@ func newDrainCommand(a *app) *cobra.Command {
 
 Divided replicas start elsewhere before they stop here. Other Subscriptions are removed by the usual rules:
 Namespaces, CRDs and volumes are kept. The clusters stay members, and 'atoll uncordon' ends the drain.`,
-		Example: "  atoll drain east --dry-run\n  atoll drain east\n  atoll drain -l region=eu --wait=false",
+		Example:           "  atoll drain east --dry-run\n  atoll drain east\n  atoll drain -l region=eu --wait=false",
+		ValidArgsFunction: completingEach(a.clusterNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if flags.timeout < 0 {
-				return usagef("--timeout must not be negative")
-			}
 			hub, err := a.hubClient()
 			if err != nil {
 				return err

@@ -33,8 +33,9 @@ func newEditCommand(a *app) *cobra.Command {
 		Short: "Edit a template or one of Atoll's objects",
 		Long: `Open the object in $KUBE_EDITOR, else $EDITOR, and check the result as 'atoll apply' checks a file.
 An invalid edit opens again with its problems. One that cannot be applied is kept in a file that only you can read.`,
-		Example: "  atoll edit deploy web -n shop\n  KUBE_EDITOR='code --wait' atoll edit sub/shop -n shop",
-		GroupID: groupDistribute,
+		Example:           "  atoll edit deploy web -n shop\n  KUBE_EDITOR='code --wait' atoll edit sub/shop -n shop",
+		GroupID:           groupDistribute,
+		ValidArgsFunction: a.completeObjects(objectArguments{}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r, err := a.startRewriting(cmd.Context(), args, &query)
 			if err != nil {

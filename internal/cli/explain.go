@@ -78,7 +78,8 @@ For a HelmChart it shows the values, under /values. An object inside a chart is 
 
   # The first question again, from files, before they are applied
   atoll explain deploy/web --cluster east -f app/ -f overrides/ -o json`,
-		Args: cobra.RangeArgs(1, 2),
+		Args:              arguments(1, 2, "name one object as KIND/NAME, such as deployment/web"),
+		ValidArgsFunction: a.completeObjects(objectArguments{delivered: true}),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			query := objectQuery{namespace: a.namespace}
 			if query.kind, query.name, _ = strings.Cut(strings.Join(args, "/"), "/"); query.kind == "" || query.name == "" || strings.Contains(query.name, "/") {

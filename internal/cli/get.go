@@ -32,7 +32,8 @@ This shows what the hub stores; 'atoll status' shows what the clusters run.`,
   atoll get deploy my-nginx -n foo -o yaml
   atoll get deploy my-nginx -n foo -o jsonpath='{.spec.replicas}'
   atoll get sub,glob,loc -A`,
-		GroupID: groupDistribute,
+		GroupID:           groupDistribute,
+		ValidArgsFunction: a.completeObjects(objectArguments{many: true}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			queries, err := a.queries(args, &flags)
 			if err != nil {

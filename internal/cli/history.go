@@ -24,9 +24,10 @@ func newHistoryCommand(a *app) *cobra.Command {
 
 It marks what runs now, what is held, and where 'atoll rollback' would go. Without --cluster, clusters that
 had the same change share a line. Secrets' values are never shown.`,
-		Example: "  atoll history shop -n retail\n  atoll history shop --cluster cluster-03 -o json",
-		GroupID: groupDistribute,
-		Args:    oneSubscription,
+		Example:           "  atoll history shop -n retail\n  atoll history shop --cluster cluster-03 -o json",
+		GroupID:           groupSteer,
+		Args:              oneSubscription,
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			in, err := a.readHistory(cmd.Context(), args[0], clusters)
 			if err != nil {

@@ -33,7 +33,7 @@ The files hold the values of Secret templates.`,
   atoll apply -R -f fleet/apps --context new   # once the clusters have joined`,
 		GroupID:   groupRun,
 		ValidArgs: []string{"clusternet"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(arguments(1, 1, "say what to import, as in 'atoll import clusternet'"), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if dir == "" {
 				return usagef("name a new folder for the files with --output-dir")

@@ -18,9 +18,7 @@ func (f *inputFlags) addTo(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a YAML or JSON file, a folder of them, or - for standard input (repeatable)")
 	flags.BoolVarP(&f.recursive, "recursive", "R", false, "also read the subfolders of a folder")
 	flags.StringVarP(&f.kustomize, "kustomize", "k", "", "a folder with a kustomization to build")
-	// These fail only for a flag that does not exist.
-	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
-	_ = cmd.MarkFlagDirname("kustomize")
+	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json", "tgz") // the flag exists
 }
 
 func (f *inputFlags) given() bool { return len(f.paths) > 0 || f.kustomize != "" }

@@ -35,7 +35,7 @@ No image is published: build one, push it to a registry of yours, and name it wi
   # Print the objects instead, for Git or for kubectl.
   atoll install --image registry.example.com/atoll:1 --dry-run`,
 		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.check(a, cmd.Root()); err != nil {
 				return err

@@ -51,7 +51,7 @@ func (f *installFlags) addTo(cmd *cobra.Command) {
 		"the memory limit of each pod (default "+manifests.DefaultHubMemoryLimit+", and "+manifests.DefaultAgentMemoryLimit+" for the agent)")
 	f.set.StringArrayVar(&f.pod.ExtraArgs, "extra-arg", nil, "one more flag for 'atoll hub' or 'atoll agent', as in --extra-arg=--verbosity=2 (repeatable; empty for none)")
 	f.set.StringVar(&f.gatewayURL, "gateway-url", "", "the https URL at which the hub's gateway is reached from outside the cluster")
-	f.set.StringVar(&f.name, "name", "", "with --agent, the cluster's name in the hub")
+	f.set.StringVar(&f.name, "name", "", "with --agent, the cluster's name on the hub")
 	f.set.StringVar(&f.bootstrapFile, "bootstrap-kubeconfig", "", "with --agent, the file that 'atoll token create' printed, or - for standard input")
 	f.set.BoolVar(&f.tunnel, "tunnel", false, "with --agent, let callers reach this cluster through the hub")
 	f.set.StringVar(&f.clusterRole, "cluster-role", "", "with --agent, the ClusterRole that bounds what it may deliver (default "+manifests.DefaultAgentRole+")")
@@ -100,9 +100,6 @@ func (f *installFlags) check(a *app, root *cobra.Command) error {
 }
 
 func (f *installFlags) checkValues() error {
-	if f.timeout < 0 {
-		return usagef("--timeout must not be negative")
-	}
 	if _, err := reference.ParseNormalizedNamed(f.pod.Image); err != nil && f.set.Changed("image") {
 		return usagef("--image %q is not an image's name (%v); give one such as registry.example.com/atoll:1", f.pod.Image, err)
 	}
@@ -188,7 +185,7 @@ func (f *installFlags) agentOptions(installed []*unstructured.Unstructured) (man
 	overlay(f, "cluster-role", &options.ClusterRole, f.clusterRole)
 	switch {
 	case options.Name == "":
-		return options, usagef("a first installation of the agent needs --name, the cluster's name in the hub")
+		return options, usagef("a first installation of the agent needs --name, the cluster's name on the hub")
 	case len(options.Bootstrap) == 0:
 		return options, usagef("a first installation of the agent needs --bootstrap-kubeconfig, with what 'atoll token create' prints on the hub")
 	}

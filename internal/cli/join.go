@@ -37,8 +37,8 @@ Joining again is safe: it refreshes the credential and sets the labels given.`,
 		Example: `  atoll join east --member-kubeconfig east.yaml --label region=eu --label env=prod
   atoll join west --member-kubeconfig ~/.kube/config --member-context west
   atoll join europe --hub --member-kubeconfig europe-hub.yaml`,
-		GroupID: groupRun,
-		Args:    cobra.ExactArgs(1),
+		GroupID: groupMembers,
+		Args:    arguments(1, 1, "give the cluster one name, by which the hub will know it"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if a.namespace != "" {
 				return usagef("join takes no --namespace; choose the cluster's namespace on the hub with --cluster-namespace")

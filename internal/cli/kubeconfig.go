@@ -24,8 +24,9 @@ It holds your own credential for the hub, so keep it as private as that. The
 member sees your requests as yours, and its own roles say what you may do.`,
 		Example: `  (umask 077; atoll kubeconfig edge-1 > edge-1.kubeconfig)
   kubectl --kubeconfig edge-1.kubeconfig get pods -A`,
-		GroupID: groupRun,
-		Args:    cobra.ExactArgs(1),
+		GroupID:           groupMembers,
+		Args:              oneCluster,
+		ValidArgsFunction: completingFirst(a.clusterNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if gatewayURL != "" {
 				parsed, err := tunnel.ParseURL(gatewayURL)

@@ -23,12 +23,10 @@ The cluster's Localizations stay on the hub. If the command is interrupted, run 
 		Example: `  atoll leave east
   atoll leave east --delete-workloads
   atoll leave east --delete-workloads --force   # the cluster is gone for good`,
-		GroupID: groupRun,
-		Args:    cobra.ExactArgs(1),
+		GroupID:           groupMembers,
+		Args:              oneCluster,
+		ValidArgsFunction: completingFirst(a.clusterNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if request.Timeout < 0 {
-				return usagef("--timeout must not be negative")
-			}
 			hub, err := a.hubClient()
 			if err != nil {
 				return err
@@ -47,7 +45,7 @@ The cluster's Localizations stay on the hub. If the command is interrupted, run 
 	}
 	cmd.Flags().BoolVar(&request.DeleteWorkloads, "delete-workloads", false, "delete what Atoll delivered to the cluster, and wait for that")
 	cmd.Flags().BoolVar(&request.Force, "force", false, "do not wait for a cluster that fails to confirm the deletion")
-	cmd.Flags().DurationVar(&request.Timeout, "timeout", 5*time.Minute, "how long to wait for the deletion; 0 waits for ever")
+	cmd.Flags().DurationVar(&request.Timeout, "timeout", 5*time.Minute, "how long to wait for the deletion; 0 is for ever")
 	return cmd
 }
 

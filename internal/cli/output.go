@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/jsonpath"
 
+	"github.com/atoll-fleet/atoll/internal/terminal"
 	"github.com/atoll-fleet/atoll/internal/yamljson"
 )
 
@@ -41,7 +41,7 @@ func (o *outputFlag) addTo(cmd *cobra.Command, formats ...string) {
 		o.allowed = []string{formatJSON, formatYAML}
 	}
 	cmd.Flags().VarP(o, "output", "o", "the output format: "+strings.Join(o.allowed, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(o.allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("output", completeWords(o.allowed...)) // the flag exists
 }
 
 func (o *outputFlag) String() string { return o.format }
@@ -85,10 +85,8 @@ func printPath(w io.Writer, path *jsonpath.JSONPath, value any) error {
 		return fmt.Errorf("-o jsonpath: %w", err)
 	}
 	text := result.String()
-	if file, is := w.(*os.File); is {
-		if info, err := file.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
-			text = printable(text)
-		}
+	if terminal.Is(w) {
+		text = printable(text)
 	}
 	_, err := io.WriteString(w, text)
 	return err

@@ -33,7 +33,8 @@ func newPatchCommand(a *app) *cobra.Command {
 		Example: `  atoll patch deploy web -n shop -p '{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"nginx:1.29"}]}}}}'
   atoll patch sub shop -n shop -p '{"spec":{"suspend":true}}'
   atoll patch cm settings --type json -p '[{"op":"remove","path":"/data/debug"}]'`,
-		GroupID: groupDistribute,
+		GroupID:           groupDistribute,
+		ValidArgsFunction: a.completeObjects(objectArguments{}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !slices.Contains([]string{"", strategicPatch, mergePatch, jsonPatch}, patchType) {
 				return usagef("--type must be strategic, merge or json")
@@ -51,6 +52,7 @@ func newPatchCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVarP(&text, "patch", "p", "", "the patch")
 	cmd.Flags().StringVar(&file, "patch-file", "", "a file that holds the patch, or - for standard input")
 	cmd.Flags().StringVar(&patchType, "type", "", "strategic, merge or json (default: strategic for built-in kinds, else merge)")
+	_ = cmd.RegisterFlagCompletionFunc("type", completeWords(strategicPatch, mergePatch, jsonPatch)) // the flag exists
 	cmd.MarkFlagsOneRequired("patch", "patch-file")
 	cmd.MarkFlagsMutuallyExclusive("patch", "patch-file")
 	return cmd

@@ -23,7 +23,7 @@ type planOptions struct {
 	disablePreemption bool
 	rollout           string
 	failOn            []string
-	fleet             bool
+	fleet, all        bool
 	timeout           time.Duration
 }
 
@@ -31,6 +31,8 @@ var (
 	planFailures = []string{string(pods.Preempts), string(pods.Unschedulable)}
 	planRollouts = []string{string(forecast.RolloutAuto), string(forecast.RolloutAlways), string(forecast.RolloutNever)}
 )
+
+func (o *planOptions) showsAll() bool { return o.all || o.output.format == formatWide }
 
 func newPlanCommand(a *app) *cobra.Command {
 	o := &planOptions{}
@@ -49,7 +51,7 @@ would give way, and what each member's own scheduler would do. Without files it 
   atoll plan -f web.yaml --snapshot prod.json --fail-on preempts,unschedulable
   atoll render -f app/ --cluster east | atoll plan -f - --cluster east
   atoll plan --fleet -f app/`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.check(cmd); err != nil {
 				return err
@@ -66,13 +68,14 @@ would give way, and what each member's own scheduler would do. Without files it 
 	a.charts.addTo(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.fleet, "fleet", false, "plan a change to the hub: placements, preemption between Subscriptions, and each member's pods")
+	flags.BoolVar(&o.all, "all", false, "show every pod, victim and warning, as -o wide does")
 	flags.DurationVar(&o.timeout, "timeout", 15*time.Second, "with --fleet, how long the reading of one member may take")
 	flags.BoolVar(&o.disablePreemption, "disable-preemption", false, "plan for a scheduler that never preempts; with --fleet, for the hub's and the members'")
 	flags.StringSliceVar(&o.failOn, "fail-on", nil, "exit with 1 if any pod has this outcome: preempts, unschedulable, or both with a comma")
 	flags.StringVar(&o.rollout, "rollout", string(forecast.RolloutAuto), "whether a running workload's pods are replaced: always, never, or auto (unless only their number seems to change)")
 	// These fail only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(planFailures, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("rollout", cobra.FixedCompletions(planRollouts, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("fail-on", completingList(func(context.Context, *cobra.Command, []string) []string { return planFailures }))
+	_ = cmd.RegisterFlagCompletionFunc("rollout", completeWords(planRollouts...))
 	return cmd
 }
 
@@ -112,9 +115,9 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 	if o.output.structured() {
 		err = o.output.print(a.out, plan)
 	} else {
-		err = printPlan(a.out, plan, o.output.format == formatWide)
+		err = printPlan(a.outWithStates(), plan, o.showsAll())
 	}
-	a.warnOfPlan(plan.Warnings, o.output.format == formatWide)
+	a.warnOfPlan(plan.Warnings, o.showsAll())
 	return errors.Join(err, o.failure(plan.Summary))
 }
 

@@ -60,9 +60,9 @@ func (a *app) planFleet(cmd *cobra.Command, o *planOptions) (err error) {
 	if o.output.structured() {
 		err = o.output.print(a.out, report)
 	} else {
-		err = printFleetPlan(a.out, report, o.output.format == formatWide)
+		err = printFleetPlan(a.outWithStates(), report, o.showsAll())
 	}
-	a.warnOfPlan(report.Warnings, o.output.format == formatWide)
+	a.warnOfPlan(report.Warnings, o.showsAll())
 	a.noteSimulated(clusters...)
 	errs := []error{err, o.failure(report.Summary.Members)}
 	if n := report.Summary.Victims; n > 0 && slices.Contains(o.failOn, string(pods.Preempts)) {

@@ -42,7 +42,7 @@ Disk usage is in no snapshot, so it is zero but for --add-disk. Nothing is chang
 
   # What if this pod took 2Gi more?
   atoll pressure --snapshot cluster.json --add-memory shop/cart-0=2Gi`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.top < 0 {
 				return usagef("--top needs a number of nodes, or 0 for all")
@@ -56,9 +56,9 @@ Disk usage is in no snapshot, so it is zero but for --add-disk. Nothing is chang
 	o.source.addTo(cmd)
 	o.output.addTo(cmd)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&o.nodes, "node", nil, "show only this node, with all of its pods; repeatable")
-	flags.Var(&o.addMemory, "add-memory", "suppose that a pod used this much more memory; POD is NAME, NAMESPACE/NAME or NAMESPACE/NAME/CONTAINER; repeatable")
-	flags.Var(&o.addDisk, "add-disk", "suppose that a pod used this much ephemeral storage; repeatable")
+	flags.StringSliceVar(&o.nodes, "node", nil, "show only this node, with all of its pods (repeatable)")
+	flags.Var(&o.addMemory, "add-memory", "suppose that a pod used this much more memory; POD is NAME, NAMESPACE/NAME or NAMESPACE/NAME/CONTAINER (repeatable)")
+	flags.Var(&o.addDisk, "add-disk", "suppose that a pod used this much ephemeral storage (repeatable)")
 	flags.Var(&o.memoryThreshold, "memory-threshold", "the kubelet's hard eviction threshold for memory.available")
 	flags.Var(&o.diskThreshold, "disk-threshold", "the kubelet's hard eviction threshold for nodefs.available")
 	flags.IntVar(&o.top, "top", 20, "how many of the worst nodes the table lists, or 0 for all; JSON and YAML have all")

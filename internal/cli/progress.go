@@ -9,7 +9,7 @@ import (
 
 // addBar gives a command a progress bar at a terminal. Those that run servers have logs there instead.
 func (a *app) addBar(cmd *cobra.Command) {
-	if cmd.GroupID != groupPreview && cmd.GroupID != groupDistribute && cmd.Name() != "clusters" {
+	if cmd.GroupID != groupPreview && cmd.GroupID != groupDistribute && cmd.GroupID != groupSteer && cmd.Name() != "clusters" {
 		return
 	}
 	if bar := progress.New(a.errOut); bar != nil {

@@ -21,9 +21,10 @@ func newPromoteCommand(a *app) *cobra.Command {
 A stage waits for this when it says 'approval: Manual'. A change of selectors or labels waits when it would take
 a Subscription off more than three clusters, and over half of them. An approval is good for exactly
 that stage of that rollout, or those clusters. If both wait, the removal is approved unless --stage is given.`,
-		Example: "  atoll promote shop -n retail\n  atoll promote shop --stage production --wait",
-		GroupID: groupDistribute,
-		Args:    oneSubscription,
+		Example:           "  atoll promote shop -n retail\n  atoll promote shop --stage production --wait",
+		GroupID:           groupSteer,
+		Args:              oneSubscription,
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, ref := cmd.Context(), a.subscriptionRef(args[0])
 			hub, err := a.hubClient()

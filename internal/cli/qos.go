@@ -36,7 +36,7 @@ No cluster is asked. LimitRanges and PriorityClasses count if they are in the in
 
   # As one cluster gets them
   atoll render --cluster east | atoll qos -f -`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := a.qosOf(cmd.Context(), &input, int64(nodeMemory))
 			if err != nil {

@@ -23,7 +23,7 @@ func (f *queryFlags) addTo(cmd *cobra.Command) {
 // addSelectorsTo adds the flags of commands that take many objects.
 func (f *queryFlags) addSelectorsTo(cmd *cobra.Command) {
 	f.addTo(cmd)
-	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "a label selector, such as app=web")
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "only the objects that match this label selector, such as app=web")
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 }
 

@@ -19,9 +19,10 @@ func newRebalanceCommand(a *app) *cobra.Command {
 For a Static one, bring back the shares that failed over.
 
 Replicas start in their new cluster before they stop in the old one.`,
-		Example: "  atoll rebalance shop --wait",
-		GroupID: groupDistribute,
-		Args:    oneSubscription,
+		Example:           "  atoll rebalance shop --wait",
+		GroupID:           groupSteer,
+		Args:              oneSubscription,
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, ref := cmd.Context(), a.subscriptionRef(args[0])
 			hub, err := a.hubClient()

@@ -53,7 +53,7 @@ replicas, unless only the hub's scheduler can know that. A Helm chart is expande
 
   # What all members would get if they were synced now
   atoll render -o json`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.check(cmd.Flags()); err != nil {
 				return err
@@ -64,7 +64,7 @@ replicas, unless only the hub's scheduler can know that. A Helm chart is expande
 	o.input.addTo(cmd)
 	o.output.addTo(cmd)
 	a.charts.addTo(cmd)
-	cmd.Flags().StringSliceVar(&o.clusters, "cluster", nil, "render only this cluster; repeatable")
+	cmd.Flags().StringSliceVar(&o.clusters, "cluster", nil, "render only this cluster (repeatable)")
 	cmd.Flags().BoolVar(&o.strict, "strict", false, "fail on any warning")
 	cmd.Flags().StringVar(&o.outputDir, "output-dir", "", "write CLUSTER.yaml for each cluster into this folder")
 	return cmd

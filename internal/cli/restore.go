@@ -18,9 +18,10 @@ func newRestoreCommand(a *app) *cobra.Command {
 
 The whole file is checked first, and no data is ever overwritten. Stop the old
 hub before you start the new one: two hubs must not share a member.`,
-		Example: "  atoll restore hub.backup --data-dir /var/lib/atoll\n  atoll up --data-dir /var/lib/atoll",
-		GroupID: groupRun,
-		Args:    cobra.ExactArgs(1),
+		Example:           "  atoll restore hub.backup --data-dir /var/lib/atoll\n  atoll up --data-dir /var/lib/atoll",
+		GroupID:           groupRun,
+		Args:              arguments(1, 1, "name one file that 'atoll backup' wrote"),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dir == "" {
 				return usagef("--data-dir is empty; name a new or empty folder")

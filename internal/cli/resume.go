@@ -22,9 +22,10 @@ func newResumeCommand(a *app) *cobra.Command {
 Clusters then get what is written now, which is what was rolled back unless you have corrected it:
 'atoll diff' shows it first. Without --cluster, a paused rollout goes on with a new deadline, and
 one that was rolled back starts again from its first stage.`,
-		Example: "  atoll resume shop\n  atoll resume shop --cluster cluster-03 --wait",
-		GroupID: groupDistribute,
-		Args:    oneSubscription,
+		Example:           "  atoll resume shop\n  atoll resume shop --cluster cluster-03 --wait",
+		GroupID:           groupSteer,
+		Args:              oneSubscription,
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, ref := cmd.Context(), a.subscriptionRef(args[0])
 			hub, err := a.hubClient()

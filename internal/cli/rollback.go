@@ -32,9 +32,10 @@ func newRollbackCommand(a *app) *cobra.Command {
 With --cluster it undoes that cluster's last change, Localizations included. Without, all clusters return to the
 Revision before, and keep their Localizations. Run again, it goes further back. --to names the Revision instead.
 Templates and overrides stay as they are, and need not exist any more.`,
-		Example: "  atoll rollback shop\n  atoll rollback shop --cluster cluster-03 --wait\n  atoll rollback shop --to 4",
-		GroupID: groupDistribute,
-		Args:    oneSubscription,
+		Example:           "  atoll rollback shop\n  atoll rollback shop --cluster cluster-03 --wait\n  atoll rollback shop --to 4",
+		GroupID:           groupSteer,
+		Args:              oneSubscription,
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("to") && to < 1 {
 				return usagef("--to takes the number of a revision, from 1; 'atoll history' lists them")

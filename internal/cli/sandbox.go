@@ -4,19 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/atoll-fleet/atoll/internal/sandbox"
 	"github.com/atoll-fleet/atoll/internal/sandbox/control"
-	"github.com/atoll-fleet/atoll/internal/spelling"
 )
 
 func newSandboxCommand(a *app) *cobra.Command {
 	cmd := newSandboxListCommand(a)
-	cmd.Use, cmd.GroupID = "sandbox", groupRun
+	cmd.Use, cmd.GroupID = "sandbox", groupMembers
 	cmd.Short = "List the simulated clusters, add a node to one, or cut one off"
 	cmd.Long = `List and change the simulated clusters of 'atoll up --sandbox N' or 'atoll demo'.
 
@@ -24,16 +22,6 @@ These commands need only the hub's kubeconfig. They return once the change has t
 	cmd.Example = `  atoll sandbox
   atoll sandbox add-node cluster-01 --name big --cpu 16 --memory 64Gi --label disk=ssd
   atoll sandbox disconnect cluster-02`
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return nil
-		}
-		var names []string
-		for _, sub := range cmd.Commands() {
-			names = append(names, sub.Name())
-		}
-		return usagef("unknown command %q for %q; %s", args[0], cmd.CommandPath(), spelling.Advice(args[0], names, "use one of "+strings.Join(names, ", ")))
-	}
 	cmd.AddCommand(
 		newSandboxListCommand(a),
 		newAddNodeCommand(a),
@@ -46,9 +34,10 @@ These commands need only the hub's kubeconfig. They return once the change has t
 func newSandboxListCommand(a *app) *cobra.Command {
 	var output outputFlag
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List the simulated clusters",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the simulated clusters",
+		Example: "  atoll sandbox list\n  atoll sandbox list -o json",
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			answer, err := a.askSandbox(cmd.Context(), control.Request{Verb: control.List})
 			if err != nil {
@@ -89,7 +78,9 @@ func newAddNodeCommand(a *app) *cobra.Command {
 		Long: `Add a node to a simulated cluster, and wait until it is Ready. 'kubectl delete node' removes one.
 
 With --name the command is safe to repeat. Without it, each run adds another node.`,
-		Args: cobra.ExactArgs(1),
+		Example:           "  atoll sandbox add-node cluster-01\n  atoll sandbox add-node cluster-01 --name big --cpu 16 --memory 64Gi --label disk=ssd",
+		Args:              oneCluster,
+		ValidArgsFunction: completingFirst(a.simulatedClusterNames),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if node.Labels, err = parseLabelFlags(labels); err != nil {
 				return err
@@ -120,9 +111,11 @@ With --name the command is safe to repeat. Without it, each run adds another nod
 
 func newSandboxSwitch(a *app, verb control.Verb, short, state string) *cobra.Command {
 	return &cobra.Command{
-		Use:   string(verb) + " CLUSTER",
-		Short: short,
-		Args:  cobra.ExactArgs(1),
+		Use:               string(verb) + " CLUSTER",
+		Short:             short,
+		Example:           "  atoll sandbox " + string(verb) + " cluster-02",
+		Args:              oneCluster,
+		ValidArgsFunction: completingFirst(a.simulatedClusterNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			answer, err := a.askSandbox(cmd.Context(), control.Request{Verb: verb, Cluster: args[0]})
 			if err != nil {

@@ -16,14 +16,15 @@ func newScaleCommand(a *app) *cobra.Command {
 	var replicas int32
 	field := patch.Pointer{"spec", "replicas"}
 	cmd := &cobra.Command{
-		Use:     "scale (KIND NAME | KIND/NAME) --replicas N",
-		Short:   "Set the replicas of a template",
-		Long:    "Each cluster that gets the template runs that many, unless an override says otherwise.\nA Subscription with the Dividing strategy splits the number among its clusters.",
-		Example: "  atoll scale deploy web -n shop --replicas 5 --wait",
-		GroupID: groupDistribute,
+		Use:               "scale (KIND NAME | KIND/NAME) --replicas N",
+		Short:             "Set the replicas of a template",
+		Long:              "Each cluster that gets the template runs that many, unless an override says otherwise.\nA Subscription with the Dividing strategy splits the number among its clusters.",
+		Example:           "  atoll scale deploy web -n shop --replicas 5 --wait",
+		GroupID:           groupDistribute,
+		ValidArgsFunction: a.completeObjects(objectArguments{}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if replicas < 0 {
-				return usagef("--replicas cannot be negative")
+				return usagef("--replicas must not be negative")
 			}
 			mutate := func(r *rewriting) (any, error) {
 				_, unset := field.Get(r.original.Object)

@@ -33,7 +33,7 @@ and free-form annotations are not; names, labels and images are. Nothing in the 
   atoll snapshot --cluster east --output-file east.json.gz
   atoll snapshot --snapshot from-kubectl.json -o yaml   # strip an existing one`,
 		GroupID: groupPreview,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			name, compressed := strings.CutSuffix(strings.ToLower(path), ".gz")
 			asYAML := output.format == formatYAML || output.format == "" && (filepath.Ext(name) == ".yaml" || filepath.Ext(name) == ".yml")

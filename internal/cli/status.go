@@ -37,9 +37,10 @@ For divided replicas it adds each cluster's share, what is unplaced and why, and
 Without a name it shows the Subscriptions in the namespace of -n, and without -n those of all namespaces.
 With --wait it fails as soon as a Subscription cannot become Ready by itself, or when the time is up.
 It goes on waiting for unplaced replicas, since room may come.`,
-		Example: "  atoll status\n  atoll status shop -n retail --wait --timeout 2m",
-		GroupID: groupDistribute,
-		Args:    cobra.MaximumNArgs(1),
+		Example:           "  atoll status\n  atoll status shop -n retail --wait --timeout 2m",
+		GroupID:           groupSteer,
+		Args:              arguments(0, 1, "name one Subscription, or none for all"),
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			hub, err := a.hubClient()
@@ -196,7 +197,7 @@ func (a *app) printStandings(standings []standing, all bool) error {
 		if i > 0 {
 			fmt.Fprintln(a.out)
 		}
-		fmt.Fprintf(a.out, "Subscription %s: %s\n  %s\n", s.SubscriptionRef, s.Reason, printable(s.headline()))
+		fmt.Fprintf(a.out, "Subscription %s: %s\n  %s\n", s.SubscriptionRef, a.tint(a.out, stateColor(s.Reason), s.Reason), printable(s.headline()))
 		if unsupported := meta.FindStatusCondition(s.Conditions, appsapi.ConditionUnsupported); unsupported != nil && s.Reason != appsapi.ReasonUnsupported {
 			a.warnf("Subscription %s: %s", s.SubscriptionRef, unsupported.Message)
 		}
@@ -237,7 +238,7 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus, all bool)
 	if status.Rollout != nil {
 		headers = slices.Insert(headers, 1, "STAGE")
 	}
-	table := newTable(a.out, headers...)
+	table := newTable(a.outWithStates(), headers...)
 	for _, c := range shown {
 		revision, replicas := "-", "-"
 		if c.Revision > 0 {

@@ -13,7 +13,7 @@ func (a *app) printStages(status *appsapi.RolloutStatus) error {
 		return nil
 	}
 	fmt.Fprintln(a.out)
-	table := newTable(a.out, "STAGE", "STATE", "UPDATED", "HEALTHY", "MESSAGE")
+	table := newTable(a.outWithStates(), "STAGE", "STATE", "UPDATED", "HEALTHY", "MESSAGE")
 	for _, stage := range status.Stages {
 		table.row(stage.Name, stage.State, fmt.Sprintf("%d/%d", stage.Updated, stage.Clusters), fmt.Sprintf("%d/%d", stage.Healthy, stage.Clusters), stage.Message)
 	}

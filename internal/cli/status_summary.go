@@ -13,7 +13,7 @@ import (
 func (a *app) printOverview(standings []standing) error {
 	fmt.Fprintf(a.out, "%s: %s\n\n", release.Count(len(standings), "Subscription"), countsOf(standings, func(s standing) string { return s.Reason }))
 	shown := worstOf(standings, false, standing.badness)
-	table := newTable(a.out, "SUBSCRIPTION", "STATE", "READY", "FAILED", "PENDING", "MESSAGE")
+	table := newTable(a.outWithStates(), "SUBSCRIPTION", "STATE", "READY", "FAILED", "PENDING", "MESSAGE")
 	for _, s := range shown {
 		table.row(s.SubscriptionRef, s.Reason, fmt.Sprintf("%d/%d", s.CompletedReleases, s.DesiredReleases), s.FailedClusters, s.PendingClusters, s.Message)
 	}

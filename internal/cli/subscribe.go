@@ -23,8 +23,9 @@ It replaces the choice of clusters too, so give --clusters each time.`,
 
   # Print the Subscription and the stored templates instead.
   atoll subscribe shop -f shop/ --dry-run -o yaml`,
-		GroupID: groupDistribute,
-		Args:    cobra.ExactArgs(1),
+		GroupID:           groupDistribute,
+		Args:              arguments(1, 1, "give the Subscription one name; each file or folder needs its own -f"),
+		ValidArgsFunction: completingFirst(a.subscriptionNamesHere),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(validation.IsDNS1123Subdomain(args[0])) > 0 {
 				return usagef("%q cannot name a Subscription; use lower-case letters, digits, '-' and '.'", args[0])

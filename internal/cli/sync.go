@@ -26,9 +26,10 @@ func newSyncCommand(a *app) *cobra.Command {
 		Long: `Make clusters due, so that they get just what 'atoll render' shows, pending ApplyLater overrides included.
 
 Without --cluster, this also releases whatever an interrupted 'atoll apply' had written.`,
-		Example: "  atoll sync shop\n  atoll sync shop --cluster cluster-01 --wait",
-		GroupID: groupDistribute,
-		Args:    oneSubscription,
+		Example:           "  atoll sync shop\n  atoll sync shop --cluster cluster-01 --wait",
+		GroupID:           groupSteer,
+		Args:              oneSubscription,
+		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, ref := cmd.Context(), a.subscriptionRef(args[0])
 			hub, err := a.hubClient()

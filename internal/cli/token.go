@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"net/url"
 	"os"
@@ -28,8 +29,8 @@ func newTokenCommand(a *app) *cobra.Command {
 		Use:     "token",
 		Short:   "Make, list and revoke the tokens with which clusters join in pull mode",
 		Example: "  atoll token create --label region=eu > bootstrap.yaml\n  atoll token list",
-		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		GroupID: groupMembers,
+		Args:    noArguments,
 		RunE:    func(*cobra.Command, []string) error { return usagef("say create, list or revoke") },
 	}
 	cmd.AddCommand(newTokenCreateCommand(a), newTokenListCommand(a), newTokenRevokeCommand(a))
@@ -61,7 +62,7 @@ A token cannot claim a name that is in use, unless it is made for that name with
 
   # For a child hub.
   atoll token create --hub --label region=asia`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if grant.Labels, err = parseLabelFlags(pairs); err != nil {
 				return err
@@ -105,7 +106,7 @@ A token cannot claim a name that is in use, unless it is made for that name with
 	}
 	flags := cmd.Flags()
 	flags.DurationVar(&life, "ttl", 24*time.Hour, "how long the token can be used; clusters that have joined stay")
-	flags.IntVar(&grant.Uses, "uses", 1, "how many clusters may join with it; 0 for any number")
+	flags.IntVar(&grant.Uses, "uses", 1, "how many clusters may join with it; 0 is any number")
 	flags.StringSliceVar(&pairs, "label", nil, "a label for each cluster that joins with it, as KEY=VALUE (repeatable)")
 	flags.BoolVar(&grant.Hub, "hub", false, "those that join with it are hubs, which pass what they get on to their own members")
 	flags.StringVar(&grant.Cluster, "cluster", "", "the only name that may join with it, even if that name is in use")
@@ -177,7 +178,7 @@ func newTokenListCommand(a *app) *cobra.Command {
 		Use:     "list",
 		Short:   "List the bootstrap tokens, without their secret",
 		Example: "  atoll token list\n  atoll token list -o json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			hub, err := a.hubClient()
 			if err != nil {
@@ -220,10 +221,11 @@ func newTokenListCommand(a *app) *cobra.Command {
 
 func newTokenRevokeCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:     "revoke ID...",
-		Short:   "End bootstrap tokens; the clusters that joined with them stay",
-		Example: "  atoll token revoke k3v7q2m4xa",
-		Args:    cobra.MinimumNArgs(1),
+		Use:               "revoke ID...",
+		Short:             "End bootstrap tokens; the clusters that joined with them stay",
+		Example:           "  atoll token revoke k3v7q2m4xa",
+		Args:              arguments(1, math.MaxInt, "name the tokens by the IDs that 'atoll token list' shows"),
+		ValidArgsFunction: completingEach(a.tokenIDs),
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			isID := regexp.MustCompile(`^[a-z0-9]{1,32}$`)
 			for _, id := range ids {

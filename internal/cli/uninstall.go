@@ -6,17 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/install"
 	"github.com/atoll-fleet/atoll/internal/manifests"
+	"github.com/atoll-fleet/atoll/internal/terminal"
 )
 
 type uninstallFlags struct {
@@ -38,11 +37,8 @@ At a terminal it asks before it deletes a hub's data. If it is interrupted, run 
   atoll uninstall --keep-data   # stop the hub; 'atoll install' takes up where it was
   atoll uninstall --agent --context east`,
 		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if f.timeout < 0 {
-				return usagef("--timeout must not be negative")
-			}
 			if err := checkInstallNamespace(a); err != nil {
 				return err
 			}
@@ -113,7 +109,7 @@ func describeData(data *install.Data) string {
 
 // confirmAtTerminal agrees by itself in a script, which has nobody to ask.
 func (a *app) confirmAtTerminal(ctx context.Context, question string) bool {
-	if file, isFile := a.in.(*os.File); !isFile || !term.IsTerminal(int(file.Fd())) {
+	if !terminal.Is(a.in) {
 		return true
 	}
 	fmt.Fprint(a.errOut, question, " [y/N] ")

@@ -33,7 +33,7 @@ func (f *writeFlags) addTo(cmd *cobra.Command) {
 type dryRunFlag bool
 
 func (d *dryRunFlag) addTo(cmd *cobra.Command) {
-	cmd.Flags().VarPF(d, "dry-run", "", "check and report, but write nothing").NoOptDefVal = "true"
+	cmd.Flags().VarPF(d, "dry-run", "", "say what would happen, and change nothing").NoOptDefVal = "true"
 }
 
 func (d *dryRunFlag) String() string   { return fmt.Sprint(bool(*d)) }

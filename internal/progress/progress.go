@@ -4,14 +4,14 @@
 package progress
 
 import (
+	"cmp"
 	"context"
 	"io"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/term"
+	"github.com/atoll-fleet/atoll/internal/terminal"
 )
 
 const (
@@ -37,16 +37,10 @@ type Bar struct {
 
 // New returns nil unless w is a terminal that can erase a line.
 func New(w io.Writer) *Bar {
-	file, is := w.(*os.File)
-	if kind := os.Getenv("TERM"); !is || kind == "" || kind == "dumb" || !term.IsTerminal(int(file.Fd())) {
+	if !terminal.Steerable(w) {
 		return nil
 	}
-	return &Bar{out: w, delay: delay, width: func() int {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			return width
-		}
-		return 80
-	}}
+	return &Bar{out: w, delay: delay, width: func() int { return cmp.Or(terminal.Width(w), 80) }}
 }
 
 type key struct{}
