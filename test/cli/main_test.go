@@ -3,6 +3,7 @@ package cli_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -21,7 +22,26 @@ import (
 	"github.com/atoll-fleet/atoll/internal/testenv/kube"
 )
 
-func TestMain(m *testing.M) { os.Exit(kube.Main(m)) }
+func TestMain(m *testing.M) {
+	if strings.HasSuffix(os.Args[0], "atoll") {
+		os.Exit(cli.Main(os.Args, os.Stdin, os.Stdout, os.Stderr))
+	}
+	os.Exit(kube.Main(m))
+}
+
+// putOnPath lets scripts and kubectl run Atoll under these names. This test binary stands in, which saves a build.
+func putOnPath(t *testing.T, names ...string) {
+	t.Helper()
+	dir := t.TempDir()
+	self, err := os.Executable()
+	for _, name := range names {
+		err = errors.Join(err, os.Symlink(self, filepath.Join(dir, name)))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
 
 var scenes atomic.Int32
 
