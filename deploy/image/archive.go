@@ -9,26 +9,31 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"time"
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/specs-go"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/atoll-fleet/atoll/deploy/internal/pack"
 	"github.com/atoll-fleet/atoll/internal/manifests"
 )
 
-var schemaVersion = specs.Versioned{SchemaVersion: 2}
+var (
+	schemaVersion = specs.Versioned{SchemaVersion: 2}
+	noTime        = time.Unix(0, 0)
+)
 
 // layout collects the files of an OCI image layout, and the failures on the way.
 type layout struct {
-	files []file
+	files []pack.File
 	err   error
 }
 
 // writeArchive returns the digest that the image will have in a registry.
 func writeArchive(w io.Writer, name reference.NamedTagged, programs []program) (digest.Digest, error) {
-	l := &layout{files: []file{{"blobs/", 0o755, nil}, {"blobs/sha256/", 0o755, nil}}}
+	l := &layout{files: []pack.File{pack.Folder("blobs"), pack.Folder("blobs/sha256")}}
 	var images []ocispec.Descriptor
 	for i, p := range programs {
 		image, manifest := l.addImage(p)
@@ -49,7 +54,7 @@ func writeArchive(w io.Writer, name reference.NamedTagged, programs []program) (
 	if l.err != nil {
 		return "", l.err
 	}
-	return top.Digest, writeTar(w, l.files)
+	return top.Digest, pack.WriteTar(w, l.files, noTime)
 }
 
 func indexOf(images ...ocispec.Descriptor) ocispec.Index {
@@ -59,7 +64,7 @@ func indexOf(images ...ocispec.Descriptor) ocispec.Index {
 func (l *layout) addImage(p program) (ocispec.Descriptor, ocispec.Manifest) {
 	var layer bytes.Buffer
 	compressor, plain := gzip.NewWriter(&layer), digest.Canonical.Digester()
-	l.err = errors.Join(l.err, writeTar(io.MultiWriter(compressor, plain.Hash()), filesOf(p)), compressor.Close())
+	l.err = errors.Join(l.err, pack.WriteTar(io.MultiWriter(compressor, plain.Hash()), filesOf(p), noTime), compressor.Close())
 	config := ocispec.Image{
 		Platform: p.platform,
 		Config: ocispec.ImageConfig{
@@ -89,7 +94,7 @@ func (l *layout) encode(value any) []byte {
 }
 
 func (l *layout) addFile(name string, content []byte) {
-	l.files = append(l.files, file{name, 0o644, content})
+	l.files = append(l.files, pack.Data(name, content))
 }
 
 func (l *layout) addBlob(mediaType string, content []byte) ocispec.Descriptor {

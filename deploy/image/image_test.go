@@ -117,6 +117,7 @@ func TestOnlyStaticLinuxProgramsAreUsable(t *testing.T) {
 func TestAFailureLeavesNoArchive(t *testing.T) {
 	for args, want := range map[string]string{
 		"--binary main.go":              "CGO_ENABLED=0",
+		"--version 1":                   "v1.2.3",
 		"--tag Atoll":                   "--tag",
 		"--binary main.go --arch arm64": "either",
 	} {

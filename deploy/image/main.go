@@ -1,5 +1,5 @@
 // Image builds Atoll's container image as an OCI archive, with no container engine and no base image.
-// The same source and Go release give the same bytes.
+// The same commit, version and Go release give the same bytes.
 //
 //	go run ./deploy/image --output atoll.tar --arch amd64,arm64
 package main
@@ -16,6 +16,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/spf13/pflag"
 
+	"github.com/atoll-fleet/atoll/deploy/internal/pack"
 	"github.com/atoll-fleet/atoll/internal/atomicfile"
 	"github.com/atoll-fleet/atoll/internal/manifests"
 )
@@ -33,6 +34,7 @@ func run(args []string, out io.Writer) error {
 	tag := flags.StringP("tag", "t", manifests.DefaultImage, "the name that the image gets when it is loaded")
 	architectures := flags.StringSlice("arch", []string{"amd64"}, "the architectures to build for, as GOARCH names them")
 	binaries := flags.StringArray("binary", nil, "pack this binary, built for Linux without cgo, and build none (repeatable, once for each architecture)")
+	version := flags.String("version", "", "what 'atoll version' says in the image (default: the commit's tag, or a pseudo-version)")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -41,6 +43,12 @@ func run(args []string, out io.Writer) error {
 	}
 	if len(*binaries) > 0 && flags.Changed("arch") || len(*architectures) == 0 {
 		return errors.New("give either --arch or --binary, which tells its own architecture")
+	}
+	if len(*binaries) > 0 && *version != "" {
+		return errors.New("give either --version or --binary, which has its version built in")
+	}
+	if err := pack.CheckVersion(*version); err != nil {
+		return err
 	}
 	parsed, err := reference.ParseDockerRef(*tag)
 	name, isTagged := parsed.(reference.NamedTagged)
@@ -52,7 +60,7 @@ func run(args []string, out io.Writer) error {
 	err = atomicfile.Replace(*output, func(w io.Writer) error {
 		programs, err := collect(*binaries, readProgram)
 		if len(*binaries) == 0 {
-			programs, err = collect(*architectures, buildProgram)
+			programs, err = collect(*architectures, func(architecture string) (program, error) { return buildProgram(architecture, *version) })
 		}
 		if err == nil {
 			top, err = writeArchive(w, name, programs)
