@@ -25,6 +25,10 @@ type Options struct {
 	Exit bool
 	// NewLog makes the hub's log, which goes to a file.
 	NewLog func(io.Writer) logr.Logger
+	// Dashboard serves one for the hub until ctx ends, and returns its link. It is not called with Exit.
+	Dashboard func(ctx context.Context, kubeconfig string) (link string, err error)
+	// Open is given that link once it is printed.
+	Open func(link string)
 }
 
 // Run tells the story and then, unless told to exit, keeps the hub up until ctx ends. It leaves nothing behind.
@@ -68,11 +72,7 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	s.kubeconfig = hub.Kubeconfig()
 	if err = unlessInterrupted(ctx, s.tell(running)); err == nil {
-		s.conclude(options.Exit)
-		if !options.Exit {
-			<-running.Done()
-			s.text("", "Stopping, and removing the demo's folder.")
-		}
+		err = s.conclude(running, options)
 	}
 	stop()
 	return errors.Join(<-ended, err)
@@ -99,12 +99,17 @@ func (s *stage) tell(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *stage) conclude(exit bool) {
+// conclude waits for ctx to end, unless told to exit.
+func (s *stage) conclude(ctx context.Context, options Options) error {
 	s.text("")
 	s.title("Try it yourself")
-	if exit {
-		s.text("Without --exit the hub stays up, and the demo ends with commands to try on it.")
-		return
+	if options.Exit {
+		s.text("Without --exit the hub stays up, and the demo ends with a dashboard and commands to try on it.")
+		return nil
+	}
+	link, err := options.Dashboard(ctx, s.kubeconfig)
+	if err != nil {
+		return fmt.Errorf("start the dashboard: %w", err)
 	}
 	setup := append([]string{"The hub stays up. In another terminal:"}, shellSetup(s.dir, s.kubeconfig)...)
 	for _, block := range append([][]string{setup}, suggestions()...) {
@@ -113,5 +118,10 @@ func (s *stage) conclude(exit bool) {
 			s.text(indent + s.style(cyan, command))
 		}
 	}
+	s.text("", "The dashboard shows it all as it happens. This link works once: "+s.style(cyan, link))
 	s.text("", "Ctrl-C stops the demo and removes its folder. For a hub that lasts: atoll up --data-dir DIR --sandbox 3")
+	options.Open(link)
+	<-ctx.Done()
+	s.text("", "Stopping, and removing the demo's folder.")
+	return nil
 }

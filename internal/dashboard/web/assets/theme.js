@@ -1,0 +1,2 @@
+// No module, so that it runs before the first paint.
+document.documentElement.dataset.theme = localStorage.getItem("atoll.theme") ?? "system";
