@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,14 +12,15 @@ import (
 	"github.com/atoll-fleet/atoll/internal/agent"
 	"github.com/atoll-fleet/atoll/internal/bootstrap"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 )
 
 func newAgentCommand(a *app) *cobra.Command {
 	var (
-		options                             agent.Options
-		kubeconfig, healthAddr, metricsAddr string
-		leaderElect                         bool
-		verbosity                           int
+		options     agent.Options
+		kubeconfig  string
+		leaderElect bool
+		server      serverFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "agent --name NAME --bootstrap-kubeconfig FILE",
@@ -30,13 +30,20 @@ func newAgentCommand(a *app) *cobra.Command {
 
 The agent only dials out. It uses the bootstrap token once, and then keeps a credential of its
 own in the member, which it renews. While the hub is away it repairs drift and deletes nothing.`,
-		Example: `  atoll token create --label region=eu > bootstrap.yaml
-  atoll agent --kubeconfig edge.yaml --name edge-1 --bootstrap-kubeconfig bootstrap.yaml`,
+		Example: `  # Make a token on the hub, and join with it
+  atoll token create --label region=eu > bootstrap.yaml
+  atoll agent --kubeconfig edge.yaml --name edge-1 --bootstrap-kubeconfig bootstrap.yaml
+
+  # Later runs need no token
+  atoll agent --kubeconfig edge.yaml --name edge-1 --log-format json --metrics-addr 127.0.0.1:8080`,
 		GroupID: groupRun,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if err := (membership.JoinRequest{Name: options.Name}).Validate(); err != nil {
 				return usageError{err}
+			}
+			if err := server.check(); err != nil {
+				return err
 			}
 			if options.TunnelURL != "" && !options.Tunnel {
 				return usagef("--tunnel-url needs --tunnel")
@@ -56,17 +63,24 @@ own in the member, which it renews. While the hub is away it repairs drift and d
 				host, _ := os.Hostname() // only for people who read the Lease
 				options.Identity = cmp.Or(host, "agent") + "-" + rand.Text()[:8]
 			}
-			options.Log = newServerLog(a.errOut, verbosity)
+			options.Log, _ = server.log.start(cmd.Context(), a.errOut)
 			running, err := agent.New(member, options)
 			if err != nil {
 				return err
 			}
-			ctx, stop := context.WithCancel(cmd.Context())
-			defer stop()
-			if err := errors.Join(serveHTTP(ctx, "--health-addr", healthAddr, healthHandler(running.Ready)), serveHTTP(ctx, "--metrics-addr", metricsAddr, metricsHandler())); err != nil {
+			isMember := isHostOf(member)
+			metrics.LabelRequests(func(host string) bool { return !isMember(host) })
+			stop, err := server.serve(cmd, func() error {
+				if !running.Ready() {
+					return errors.New("the cluster has not joined yet")
+				}
+				return nil
+			}, metrics.Delivery()...)
+			if err != nil {
 				return err
 			}
-			return running.Run(ctx)
+			defer stop()
+			return running.Run(cmd.Context())
 		},
 	}
 	flags := cmd.Flags()
@@ -76,8 +90,7 @@ own in the member, which it renews. While the hub is away it repairs drift and d
 	flags.StringVar(&options.TunnelURL, "tunnel-url", "", "dial the hub's gateway at this URL (default: the one that the hub publishes)")
 	flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding a Lease in the member; turn this off only if no other agent can be running")
 	flags.StringVar(&options.Identity, "identity", "", "this agent's name in that Lease, which no other running agent may have (default: random)")
-	addServerFlags(flags, &healthAddr, &metricsAddr, &verbosity)
-	addProfileFlag(cmd)
+	server.addTo(cmd)
 	_ = cmd.MarkFlagRequired("name") // the flag exists
 	return cmd
 }

@@ -1,26 +1,23 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"io"
-	"log/slog"
-	"net"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/gateway"
 	"github.com/atoll-fleet/atoll/internal/hub"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/up"
+	"github.com/atoll-fleet/atoll/internal/version"
 )
 
 func newHubCommand(a *app) *cobra.Command {
@@ -29,7 +26,7 @@ func newHubCommand(a *app) *cobra.Command {
 		gatewayAddr string
 		gate        gateway.Options
 		leaderElect bool
-		verbosity   int
+		server      serverFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "hub",
@@ -39,11 +36,16 @@ func newHubCommand(a *app) *cobra.Command {
 Several may run at once: one leads, and another takes over when it stops.
 Each serves the gateway, through which users reach the members.
 The hub listens only where a flag says so.`,
-		Example: "  atoll install --crds-only\n  atoll hub",
+		Example: `  # Make the current cluster a hub, and run its controllers from here
+  atoll install --crds-only
+  atoll hub
+
+  # For a service manager and Prometheus
+  atoll hub --log-format json --health-addr 127.0.0.1:8081 --metrics-addr 127.0.0.1:8080`,
 		GroupID: groupRun,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkScheduling(options.Scheduling); err != nil {
+			if err := cmp.Or(checkScheduling(options.Scheduling), server.check()); err != nil {
 				return err
 			}
 			if gatewayAddr == "" && gate.URL+gate.PeerAddr != "" {
@@ -61,7 +63,17 @@ The hub listens only where a flag says so.`,
 			} else if options.LeaderElectionNamespace == "" {
 				return usagef("--leader-election-namespace is empty; name one, or pass --leader-elect=false")
 			}
-			options.Log = newServerLog(a.errOut, verbosity)
+			options.Log, _ = server.log.start(cmd.Context(), a.errOut)
+			options.Health = &hub.Health{}
+			options.OnLead = func() {
+				options.Log.Info("the hub is running", "server", config.Host, "version", version.Get().Version)
+			}
+			metrics.LabelRequests(isHostOf(config))
+			stop, err := server.serve(cmd, options.Health.Ready, metrics.Hub()...)
+			if err != nil {
+				return err
+			}
+			defer stop()
 			if gatewayAddr == "" {
 				return hub.Run(cmd.Context(), config, options)
 			}
@@ -76,16 +88,15 @@ The hub listens only where a flag says so.`,
 	flags.StringVar(&gatewayAddr, "gateway-addr", "", "serve the gateway to the members at this HOST:PORT")
 	addGatewayFlags(flags, &gate.URL, &gate.PeerAddr)
 	addSchedulingFlags(flags, &options.Scheduling)
-	addServerFlags(flags, &options.HealthAddr, &options.MetricsAddr, &verbosity)
-	addProfileFlag(cmd)
+	server.addTo(cmd)
 	return cmd
 }
 
 // runWithGateway serves the gateway whether or not this replica leads, and stops both when either stops.
 func runWithGateway(ctx context.Context, config *rest.Config, options hub.Options, addr string, gate gateway.Options) error {
-	listener, err := net.Listen("tcp", addr)
+	listener, err := up.Listen("--gateway-addr", addr)
 	if err != nil {
-		return fmt.Errorf("%w; if another program holds the port, stop it, or else give --gateway-addr another address", err)
+		return err
 	}
 	parts, running := errgroup.WithContext(ctx)
 	parts.Go(func() error {
@@ -118,24 +129,6 @@ func checkScheduling(options hub.Scheduling) error {
 		return usagef("--unschedulable-after takes a time from 1s to 24h, not %s", options.UnschedulableAfter)
 	}
 	return nil
-}
-
-func addServerFlags(flags *pflag.FlagSet, healthAddr, metricsAddr *string, verbosity *int) {
-	flags.StringVar(healthAddr, "health-addr", "", "serve /healthz and /readyz at this HOST:PORT")
-	flags.StringVar(metricsAddr, "metrics-addr", "", "serve /metrics at this HOST:PORT, without authentication")
-	flags.IntVarP(verbosity, "verbosity", "v", 0, "log more, the higher it is")
-}
-
-// newServerLog returns the log of a long-running command, and sends the libraries' logs to it.
-func newServerLog(w io.Writer, verbosity int) logr.Logger {
-	log := newLog(w, verbosity)
-	klog.SetLogger(log)
-	ctrllog.SetLogger(log)
-	return log
-}
-
-func newLog(w io.Writer, verbosity int) logr.Logger {
-	return logr.FromSlogHandler(slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.Level(-verbosity)}))
 }
 
 func (a *app) warnIfHubStopped(ctx context.Context, reader client.Reader) {

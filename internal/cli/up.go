@@ -1,29 +1,29 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/atoll-fleet/atoll/internal/datadir"
 	"github.com/atoll-fleet/atoll/internal/etcd"
+	"github.com/atoll-fleet/atoll/internal/hub"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 	"github.com/atoll-fleet/atoll/internal/up"
 )
 
 func newUpCommand(a *app) *cobra.Command {
 	var (
-		options   up.Options
-		storage   storageFlags
-		verbosity int
+		options up.Options
+		storage storageFlags
+		server  serverFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "up --data-dir DIR",
@@ -33,11 +33,14 @@ storage and Atoll's controllers, in one process.
 
 DIR/kubeconfig appears once the hub is ready. Its context 'hub' is the current
 one; each simulated member has a context of its own name.`,
-		Example: `  # A hub for real members, which others can reach.
+		Example: `  # A hub for real members, which others can reach
   atoll up --data-dir /var/lib/atoll --listen :6443 --tls-san hub.example.com
 
-  # A hub with three simulated members.
-  atoll up --data-dir ./hub --sandbox 3`,
+  # A hub with three simulated members
+  atoll up --data-dir ./hub --sandbox 3
+
+  # For a service manager and Prometheus
+  atoll up --data-dir /var/lib/atoll --log-format json --health-addr 127.0.0.1:8081 --metrics-addr 127.0.0.1:8080`,
 		GroupID: groupRun,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -47,19 +50,13 @@ one; each simulated member has a context of its own name.`,
 			if err := options.Validate(); err != nil {
 				return usageError{err}
 			}
-			if err := checkScheduling(options.Scheduling); err != nil {
+			if err := cmp.Or(checkScheduling(options.Scheduling), server.check()); err != nil {
 				return err
 			}
-			options.Log, options.OnStop = a.newQuietLog(cmd.Context(), verbosity)
-			hub, err := up.Start(cmd.Context(), options)
-			if err != nil {
-				if cmd.Context().Err() != nil {
-					return nil //nolint:nilerr // being told to stop is no failure
-				}
-				return err
+			if !options.Controllers && server.healthAddr+server.metricsAddr != "" {
+				return usagef("--health-addr and --metrics-addr are the controllers', which are turned off; the API server has a /readyz of its own")
 			}
-			a.printReady(hub, options)
-			return hub.Wait()
+			return a.runUp(cmd, options, &server)
 		},
 	}
 	flags := cmd.Flags()
@@ -74,9 +71,35 @@ one; each simulated member has a context of its own name.`,
 	flags.BoolVar(&options.Controllers, "controllers", true, "run the controllers; turn this off to run 'atoll hub' apart")
 	storage.addTo(flags)
 	addSchedulingFlags(flags, &options.Scheduling)
-	addServerFlags(flags, &options.HealthAddr, &options.MetricsAddr, &verbosity)
-	addProfileFlag(cmd)
+	server.addTo(cmd)
 	return cmd
+}
+
+func (a *app) runUp(cmd *cobra.Command, options up.Options, server *serverFlags) error {
+	var started atomic.Pointer[up.Hub]
+	options.Log, options.OnStop = server.log.start(cmd.Context(), a.errOut)
+	options.Health = &hub.Health{} // its Lease is in the API server, and so in etcd
+	metrics.LabelRequests(func(host string) bool { return started.Load() == nil || isHostOf(started.Load().Loopback())(host) })
+	stop, err := server.serve(cmd, options.Health.Ready, append(metrics.Hub(), metrics.Storage(func() (used, quota int64) {
+		if running := started.Load(); running != nil {
+			return running.Usage()
+		}
+		return 0, 0
+	}))...)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	running, err := up.Start(cmd.Context(), options)
+	if err != nil {
+		if cmd.Context().Err() != nil {
+			return nil //nolint:nilerr // being told to stop is no failure
+		}
+		return err
+	}
+	started.Store(running)
+	a.printReady(running, options)
+	return running.Wait()
 }
 
 func addDataDirFlag(cmd *cobra.Command, dir *string, usage string) {
@@ -125,27 +148,6 @@ func (s *storageFlags) applyTo(options *up.Options, flags *pflag.FlagSet) (err e
 	}
 	options.Etcd = &s.external
 	return err
-}
-
-// newQuietLog is like newServerLog, but shows only the libraries' errors unless asked for more.
-// Those stop with mute or the end of ctx, since a shutdown makes every request in flight fail.
-func (a *app) newQuietLog(ctx context.Context, verbosity int) (log logr.Logger, mute func()) {
-	var stopping atomic.Bool
-	out := &mutingWriter{Writer: a.errOut, muted: func() bool { return verbosity == 0 && (stopping.Load() || ctx.Err() != nil) }}
-	newServerLog(out, verbosity-1)
-	return newLog(out, verbosity), func() { stopping.Store(true) }
-}
-
-type mutingWriter struct {
-	io.Writer
-	muted func() bool
-}
-
-func (w *mutingWriter) Write(text []byte) (int, error) {
-	if w.muted() {
-		return len(text), nil
-	}
-	return w.Writer.Write(text)
 }
 
 func (a *app) printReady(hub *up.Hub, options up.Options) {

@@ -16,6 +16,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 )
 
 // app is what is remembered about one Description between passes.
@@ -67,12 +68,19 @@ func (m *Member) visit(ctx context.Context, name string) {
 	if a.timer != nil {
 		a.timer.Stop()
 	}
+	began := time.Now()
 	retryAt, err := m.reconcile(ctx, name)
 	if ctx.Err() != nil {
 		return
 	}
-	if err != nil {
-		m.log.Error(err, "delivery will be retried", "description", name)
+	if metrics.PassEnded(time.Since(began), err); err != nil {
+		// A lost race heals by itself, and an outage must not log every Description every half minute.
+		const worthTelling = 2
+		if a.failures == worthTelling {
+			m.log.Error(err, "delivery keeps failing, and will be retried", "description", name)
+		} else {
+			m.log.V(1).Info("delivery will be retried", "description", name, "error", err.Error())
+		}
 		retryAt = time.Now().Add(retryDelay(a.failures))
 		a.failures++
 	} else {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
@@ -82,6 +83,7 @@ func NewMember(config *rest.Config, hub Hub, log logr.Logger) (*Member, error) {
 // has stopped, and may be called once.
 func (m *Member) Run(ctx context.Context) error {
 	context.AfterFunc(ctx, m.queue.ShutDown)
+	defer metrics.FollowQueue(m.queue.Len)()
 	m.queue.Add(everyDescription)
 	var passes errgroup.Group
 	passes.SetLimit(parallelDescriptions)

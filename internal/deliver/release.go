@@ -16,6 +16,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/helm"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 )
 
 // releaseState is what is remembered about one release between passes.
@@ -179,6 +180,8 @@ func (p *pass) mayRepair(v *releaseVisit) bool {
 		return false
 	}
 	v.repairs.repaired(now)
+	metrics.DriftRepaired()
+	p.log.Info("undoing a change of a release in the member", "description", p.description.Name, "object", v.ref.String())
 	p.drift = &appsapi.Drift{ObjectRef: v.ref, Time: metav1.NewTime(now).Rfc3339Copy()}
 	return true
 }

@@ -12,6 +12,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 )
 
 // repair undoes drift, ever more slowly if it keeps coming back.
@@ -27,6 +28,7 @@ func (p *pass) repair(ctx context.Context, t target, s plan.Situation, current *
 	outcome, err := p.write(ctx, t, s, current)
 	if err == nil && outcome.State != plan.Failed {
 		remembered.repaired(time.Now())
+		metrics.DriftRepaired()
 		p.log.Info("undid a change in the member", "description", p.description.Name, "object", t.ref.String())
 		p.shared.Lock()
 		defer p.shared.Unlock()

@@ -53,6 +53,14 @@ func (s *Store) Transport() storagebackend.TransportConfig { return s.transport 
 // Client is shared by all callers, and is closed with the store.
 func (s *Store) Client() *clientv3.Client { return s.client }
 
+// Usage gives the bytes that hold data, and the most that there may be. Both are 0 for an etcd that another process runs.
+func (s *Store) Usage() (used, quota int64) {
+	if s.server == nil {
+		return 0, 0
+	}
+	return s.server.etcd.Server.Backend().SizeInUse(), s.server.options.Quota
+}
+
 // Guard returns a context that also ends when an embedded etcd cannot go on, as on a full disk.
 // Its cause then says why.
 func (s *Store) Guard(ctx context.Context) (context.Context, context.CancelCauseFunc) {

@@ -25,6 +25,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
+	"github.com/atoll-fleet/atoll/internal/workloop"
 )
 
 const (
@@ -75,7 +76,7 @@ func addCharts(mgr manager.Manager, parsed *parsed) error {
 		Watches(&appsapi.Localization{}, concerned, specChanges).
 		Watches(&appsapi.Subscription{}, concerned, builder.WithPredicates(afterStart, predicate.Or[client.Object](specChanged, synced))).
 		Watches(&clustersapi.ManagedCluster{}, after(reportDelay, all), builder.WithPredicates(afterStart, clusterChanges)).
-		WithOptions(controllerOptions(parallelCharts)).
+		WithOptions(workloop.ControllerOptions(parallelCharts)).
 		Complete(r)
 }
 

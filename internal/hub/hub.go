@@ -11,18 +11,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/census"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 	"github.com/atoll-fleet/atoll/internal/push"
 	"github.com/atoll-fleet/atoll/internal/scheme"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -38,8 +36,10 @@ type Options struct {
 	// Identity is the holder's name in the Lease, random if empty. A Lease held under it is taken
 	// over at once, so the caller vouches that no running hub has the same.
 	Identity string
-	// HealthAddr and MetricsAddr are where to listen. Left empty, nothing listens.
-	HealthAddr, MetricsAddr string
+	// Health, if set, is kept current.
+	Health *Health
+	// OnLead, if set, is called each time that the controllers start.
+	OnLead func()
 	Scheduling
 	Log logr.Logger
 }
@@ -53,10 +53,18 @@ type Scheduling struct {
 
 // Run runs the controllers until the context ends or leadership is lost.
 func Run(ctx context.Context, hub *rest.Config, options Options) error {
-	if err := checkInstalled(ctx, hub); err != nil {
-		return err
+	if options.Health == nil {
+		options.Health = &Health{}
 	}
-	return whileLeading(ctx, hub, options, func(term context.Context) error { return runControllers(term, hub, options) })
+	defer options.Health.readyUntil(time.Time{})
+	err := checkInstalled(ctx, hub)
+	if err == nil {
+		err = whileLeading(ctx, hub, options, func(term context.Context) error { return runControllers(term, hub, options) })
+	}
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // being told to stop is no failure
+	}
+	return err
 }
 
 func runControllers(ctx context.Context, hub *rest.Config, options Options) error {
@@ -81,15 +89,17 @@ func runControllers(ctx context.Context, hub *rest.Config, options Options) erro
 		addScheduler(mgr, desk, &members{observers: observed}, options),
 		push.Add(mgr, options.Log, observed),
 		mgr.Add(&census.Publisher{Cached: mgr.GetCache(), Live: mgr.GetAPIReader(), Writer: mgr.GetClient(), Log: options.Log}),
-		mgr.Add(manager.RunnableFunc(func(context.Context) error {
-			options.Log.Info("the hub is running", "server", hub.Host)
-			return nil
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			if options.OnLead != nil {
+				options.OnLead()
+			}
+			return metrics.FollowFleet(ctx, mgr.GetCache())
 		})),
 	)
 	if err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	return fillAndStart(ctx, mgr)
 }
 
 // checkInstalled fails at once, and clearly, where the manager would retry for minutes.
@@ -107,8 +117,9 @@ func newManager(ctx context.Context, hub *rest.Config, options Options) (manager
 		return nil, err
 	}
 	mgr, err := manager.New(hub, manager.Options{
-		Scheme: scheme.Hub(),
-		Logger: options.Log.V(1), // errors still show, and two dozen lines of start-up do not
+		Scheme:   scheme.Hub(),
+		Logger:   options.Log.V(1), // errors still show, and two dozen lines of start-up do not
+		NewCache: newEarlyCache,
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: payloads}},
@@ -122,12 +133,4 @@ func newManager(ctx context.Context, hub *rest.Config, options Options) (manager
 		return nil, fmt.Errorf("set up the hub: %w", err)
 	}
 	return mgr, nil
-}
-
-// controllerOptions caps the wait between retries. The default of 16 minutes outlasts anybody's patience.
-func controllerOptions(workers int) controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second),
-	}
 }

@@ -4,56 +4,49 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/tenure"
 )
 
 const (
-	leaseName = "atoll-hub"
+	// LeaseName names the Lease that the leading replica holds.
+	LeaseName = "atoll-hub"
 	// renewDeadline is the manager's default.
 	renewDeadline = 10 * time.Second
-	// staleAfter allows for a change of leader, and for clocks that differ.
-	staleAfter = time.Minute
 )
 
-// whileLeading serves health and metrics, and calls work for each term as the leader.
+// whileLeading calls work for each term as the leader.
 // A standby keeps no cache: one that had fallen behind would undo changes in the members when it took over.
 func whileLeading(ctx context.Context, hub *rest.Config, options Options, work manager.RunnableFunc) error {
-	settings := manager.Options{
-		Logger:                 options.Log.V(1),
-		HealthProbeBindAddress: options.HealthAddr,
-		Metrics:                metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddr, "0")},
+	if options.LeaderElectionNamespace == "" {
+		options.Health.readyUntil(endOfTime)
+		return work(ctx)
 	}
-	lead := work
-	if options.LeaderElectionNamespace != "" {
-		host, _ := os.Hostname() // only for people who read the Lease
-		lease, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, options.LeaderElectionNamespace, leaseName,
-			resourcelock.ResourceLockConfig{Identity: cmp.Or(options.Identity, host+"_"+rand.Text())}, hub, renewDeadline)
-		if err != nil {
-			return err
-		}
-		lock := tenure.New(lease)
-		settings.LeaderElection, settings.LeaderElectionID, settings.LeaderElectionReleaseOnCancel = true, leaseName, true
-		settings.LeaderElectionResourceLockInterface = lock
-		lead = func(ctx context.Context) error { return lock.Run(ctx, work) }
+	lease, err := newLease(ctx, hub, options)
+	if err != nil {
+		return fmt.Errorf("set up the hub: %w", err)
 	}
-	mgr, err := manager.New(hub, settings)
+	lock := tenure.New(lease)
+	mgr, err := manager.New(hub, manager.Options{
+		Logger: options.Log.V(1), Metrics: metricsserver.Options{BindAddress: "0"},
+		LeaderElection: true, LeaderElectionID: LeaseName, LeaderElectionReleaseOnCancel: true, LeaderElectionResourceLockInterface: lock,
+	})
 	if err == nil {
-		err = errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping), mgr.Add(lead))
+		err = mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return lock.Run(ctx, work) }))
 	}
 	if err != nil {
 		return fmt.Errorf("set up the hub: %w", err)
@@ -61,12 +54,61 @@ func whileLeading(ctx context.Context, hub *rest.Config, options Options, work m
 	return mgr.Start(ctx)
 }
 
-// StoppedSince tells whether the usual Lease shows that no hub is running. Without a Lease to read, it says no.
-func StoppedSince(ctx context.Context, reader client.Reader, now time.Time) (since time.Time, stopped bool) {
-	var lease coordinationv1.Lease
-	if reader.Get(ctx, client.ObjectKey{Namespace: appsapi.TemplateNamespace, Name: leaseName}, &lease) != nil || lease.Spec.RenewTime == nil {
-		return time.Time{}, false
+func newLease(ctx context.Context, hub *rest.Config, options Options) (resourcelock.Interface, error) {
+	hub = rest.AddUserAgent(rest.CopyConfig(hub), "leader-election")
+	hub.Timeout = renewDeadline / 2 // one request that hangs must not cost the Lease
+	clients, err := kubernetes.NewForConfig(hub)
+	if err != nil {
+		return nil, err
 	}
-	since = lease.Spec.RenewTime.Time
-	return since, ptr.Deref(lease.Spec.HolderIdentity, "") == "" || now.Sub(since) > staleAfter
+	host, _ := os.Hostname() // only for people who read the Lease
+	identity := cmp.Or(options.Identity, host+"_"+rand.Text())
+	return &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: options.LeaderElectionNamespace, Name: LeaseName},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+		Client: &signedLeases{
+			LeaseInterface: clients.CoordinationV1().Leases(options.LeaderElectionNamespace),
+			identity:       identity, holder: describeSelf(ctx, clients), health: options.Health, log: options.Log,
+		},
+	}, nil
+}
+
+// signedLeases says in the Lease who holds it, and tells the replica's Health of each contact.
+type signedLeases struct {
+	coordinationv1client.LeaseInterface
+	identity, holder string
+	health           *Health
+	log              logr.Logger
+	standingBy       sync.Once
+}
+
+func (s *signedLeases) Leases(string) coordinationv1client.LeaseInterface { return s }
+
+func (s *signedLeases) Get(ctx context.Context, name string, options metav1.GetOptions) (*coordinationv1.Lease, error) {
+	lease, err := s.LeaseInterface.Get(ctx, name, options)
+	if err == nil && holderOf(lease) != "" && holderOf(lease) != s.identity { // a leader must be able to write as well
+		s.health.heard()
+		s.standingBy.Do(func() { s.log.Info("standing by, as another replica holds the Lease", "holder", holderOf(lease)) })
+	}
+	return lease, err
+}
+
+func (s *signedLeases) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	return s.written(s.LeaseInterface.Create(ctx, s.sign(lease), options))
+}
+
+func (s *signedLeases) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	return s.written(s.LeaseInterface.Update(ctx, s.sign(lease), options))
+}
+
+func (s *signedLeases) sign(lease *coordinationv1.Lease) *coordinationv1.Lease {
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotationHolder, s.holder)
+	return lease
+}
+
+func (s *signedLeases) written(lease *coordinationv1.Lease, err error) (*coordinationv1.Lease, error) {
+	if err == nil {
+		s.health.heard()
+	}
+	return lease, err
 }

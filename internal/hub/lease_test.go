@@ -18,9 +18,9 @@ func TestStoppedSince(t *testing.T) {
 		age           time.Duration
 		want          bool
 	}{
-		"held":      {leaseName, "a", 5 * time.Second, false},
-		"released":  {leaseName, "", time.Second, true},
-		"abandoned": {leaseName, "a", time.Hour, true},
+		"held":      {LeaseName, "a", 5 * time.Second, false},
+		"released":  {LeaseName, "", time.Second, true},
+		"abandoned": {LeaseName, "a", time.Hour, true},
 		"no Lease":  {"other", "", time.Hour, false},
 	} {
 		reader := fake.NewClientBuilder().WithObjects(&coordinationv1.Lease{

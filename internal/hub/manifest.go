@@ -17,6 +17,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/kinds"
+	"github.com/atoll-fleet/atoll/internal/workloop"
 )
 
 // unreadableRetry is how often a payload is tried again. kubectl may create its Secrets after the Manifest.
@@ -34,7 +35,7 @@ func addManifests(mgr manager.Manager, parsed *parsed) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("manifest").
 		Watches(&appsapi.Manifest{}, after(statusDelay, itself), builder.WithPredicates(specChanged)).
-		WithOptions(controllerOptions(2)).
+		WithOptions(workloop.ControllerOptions(2)).
 		Complete(r)
 }
 

@@ -19,6 +19,7 @@ import (
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/workloop"
 )
 
 // lastResort is for an override that waits for a Subscription which went without a last report.
@@ -46,7 +47,7 @@ func addOverrides(mgr manager.Manager, parsed *parsed, ledger *ledger) error {
 			ledger.onChange(func(id fleet.OverrideID) { q.AddAfter(requestFor(id.Namespace, id.Name), statusDelay) })
 			return nil
 		})).
-		WithOptions(controllerOptions(2)).
+		WithOptions(workloop.ControllerOptions(2)).
 		Complete(r)
 }
 

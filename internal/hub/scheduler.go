@@ -20,6 +20,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -142,6 +143,9 @@ func (s *scheduler) round(ctx context.Context) (next time.Time, err error) {
 	s.waitingSince = time.Time{}
 
 	outcome := place.Schedule(ctx, round)
+	if len(round.Demands) > 0 {
+		metrics.RoundEnded(time.Since(now))
+	}
 	return outcome.Recheck, errors.Join(s.write(ctx, outcome.Decisions, stored, dynamic), s.deleteOrphans(ctx, stored, dynamic))
 }
 

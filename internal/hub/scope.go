@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/pull"
 )
 
 // The cache's indexes. With them, the cost of a pass does not grow with what other Subscriptions use.
@@ -17,13 +17,13 @@ const (
 	bySubscription = "subscription"
 	// byFeed finds templates by their name, and overrides and Subscriptions by the names in their feeds.
 	byFeed = "feed"
-	byName = "name"
+	byName = pull.ClustersByName
 	// anyName stands in byFeed for a feed that may pick a template of any name.
 	anyName = "*"
 )
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	errs := []error{indexer.IndexField(ctx, &clustersapi.ManagedCluster{}, byName, func(o client.Object) []string { return []string{o.GetName()} })}
+	var errs []error
 	for _, object := range []client.Object{&appsapi.Description{}, &appsapi.Revision{}, secretMetadata()} {
 		errs = append(errs, indexer.IndexField(ctx, object, bySubscription, subscriptionKeys))
 	}

@@ -24,6 +24,7 @@ import (
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/workloop"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -61,7 +62,7 @@ func addSubscriptions(mgr manager.Manager, parsed *parsed, ledger *ledger, desk 
 		Watches(&appsapi.Revision{}, byReport).
 		Watches(&appsapi.Subscription{}, r.paced(itself, func(t *tempo) time.Duration { return t.rest() - reportDelay }), builder.WithPredicates(afterStart)).
 		Watches(&appsapi.Placement{}, handler.EnqueueRequestsFromMapFunc(itself)).
-		WithOptions(controllerOptions(8)).
+		WithOptions(workloop.ControllerOptions(8)).
 		Complete(r))
 }
 

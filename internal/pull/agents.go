@@ -30,6 +30,8 @@ import (
 
 const (
 	hubTimeout = 30 * time.Second
+	// workers is how many each controller has.
+	workers = 8
 	// sweepInterval separates two looks for silent agents.
 	sweepInterval = time.Second
 	// retimedAtOnce bounds the Leases that one sweep gives another duration.

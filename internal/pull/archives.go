@@ -5,15 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -25,6 +22,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
+	"github.com/atoll-fleet/atoll/internal/workloop"
 )
 
 // archives keeps, in the namespace of each cluster that pulls, a copy of the chart archives that its Descriptions name.
@@ -46,18 +44,11 @@ func addArchives(mgr manager.Manager) error {
 	isArchive := predicate.NewPredicateFuncs(func(secret client.Object) bool {
 		return secret.GetLabels()[appsapi.LabelPayloadOf] == appsapi.KindHelmChart
 	})
-	return builder.ControllerManagedBy(mgr).Named("archives").WithOptions(controllerOptions()).
+	return builder.ControllerManagedBy(mgr).Named("archives").WithOptions(workloop.ControllerOptions(workers)).
 		Watches(&appsapi.Description{}, itsNamespace, newSpec).
 		Watches(&clustersapi.ManagedCluster{}, itsNamespace, newSpec).
 		WatchesMetadata(&corev1.Secret{}, itsNamespace, builder.WithPredicates(isArchive)).
 		Complete(&archives{client: mgr.GetClient(), cached: mgr.GetCache(), live: mgr.GetAPIReader()})
-}
-
-func controllerOptions() controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: 8, SkipNameValidation: new(true),
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second),
-	}
 }
 
 // Reconcile takes a namespace as the request's name.

@@ -89,7 +89,7 @@ func (q *queries) Start(ctx context.Context) error {
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	q.queue.Run(ctx, 8, q.sync)
+	q.queue.Run(ctx, workers, q.sync)
 	return nil
 }
 

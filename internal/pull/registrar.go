@@ -23,6 +23,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/workloop"
 )
 
 const (
@@ -30,8 +31,10 @@ const (
 	answerLife = time.Minute
 	// expiredLife is how long an expired token stays in the list.
 	expiredLife = 24 * time.Hour
-	// indexIdentity finds ManagedClusters by "name:NAME" and "id:ID".
-	indexIdentity = "identity"
+	// ClustersByName is an index of ManagedClusters that Add gives the manager's cache, and that the hub uses too.
+	ClustersByName = "name"
+	// clustersByID has its keys in lower case.
+	clustersByID = "id"
 )
 
 // registrar answers ClusterRegistrationRequests.
@@ -49,20 +52,20 @@ type registrar struct {
 
 func addRegistrar(mgr manager.Manager, agents *Agents) error {
 	r := &registrar{client: mgr.GetClient(), cached: mgr.GetCache(), live: mgr.GetAPIReader(), agents: agents, reserved: sets.New[string]()}
+	index := func(name string, key func(*clustersapi.ManagedCluster) string) error {
+		return mgr.GetFieldIndexer().IndexField(context.Background(), &clustersapi.ManagedCluster{}, name, func(object client.Object) []string {
+			return []string{key(object.(*clustersapi.ManagedCluster))}
+		})
+	}
 	return errors.Join(
-		mgr.GetFieldIndexer().IndexField(context.Background(), &clustersapi.ManagedCluster{}, indexIdentity, func(object client.Object) []string {
-			return identityKeys(object.GetName(), object.(*clustersapi.ManagedCluster).Spec.ClusterID)
-		}),
-		builder.ControllerManagedBy(mgr).Named("registrations").WithOptions(controllerOptions()).For(&clustersapi.ClusterRegistrationRequest{}).Complete(r),
+		index(ClustersByName, (*clustersapi.ManagedCluster).GetName),
+		index(clustersByID, func(cluster *clustersapi.ManagedCluster) string { return strings.ToLower(cluster.Spec.ClusterID) }),
+		builder.ControllerManagedBy(mgr).Named("registrations").WithOptions(workloop.ControllerOptions(workers)).For(&clustersapi.ClusterRegistrationRequest{}).Complete(r),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			wait.UntilWithContext(ctx, r.sweepTokens, time.Hour)
 			return nil
 		})),
 	)
-}
-
-func identityKeys(name, id string) []string {
-	return []string{"name:" + name, "id:" + strings.ToLower(id)}
 }
 
 // Reconcile answers a request once, and deletes it later.
@@ -114,7 +117,7 @@ func (r *registrar) answer(ctx context.Context, request *clustersapi.ClusterRegi
 		Name: spec.ClusterName, ClusterID: spec.ClusterID, Mode: spec.SyncMode, Simulated: spec.Simulated,
 		Key: fleet.Digest(spec.PublicKey), Token: token.ID, Namespace: token.Namespace, Labels: token.Labels, Hub: token.Hub, Invited: token.Cluster != "",
 	}
-	release, err := r.reserve(append(identityKeys(applicant.Name, applicant.ClusterID), "namespace:"+applicant.WantedNamespace()))
+	release, err := r.reserve([]string{"name:" + applicant.Name, "id:" + strings.ToLower(applicant.ClusterID), "namespace:" + applicant.WantedNamespace()})
 	if err != nil {
 		return status, err
 	}
@@ -197,9 +200,8 @@ func (r *registrar) reserve(keys []string) (release func(), _ error) {
 
 // nearby reads no more of a large fleet than bears on an applicant.
 func (r *registrar) nearby(ctx context.Context, a membership.Applicant) ([]*clustersapi.ManagedCluster, error) {
-	filters := []client.ListOption{client.InNamespace(a.WantedNamespace())}
-	for _, key := range identityKeys(a.Name, a.ClusterID) {
-		filters = append(filters, client.MatchingFields{indexIdentity: key})
+	filters := []client.ListOption{
+		client.InNamespace(a.WantedNamespace()), client.MatchingFields{ClustersByName: a.Name}, client.MatchingFields{clustersByID: strings.ToLower(a.ClusterID)},
 	}
 	var found []*clustersapi.ManagedCluster
 	seen := sets.New[client.ObjectKey]()

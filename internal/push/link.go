@@ -14,6 +14,7 @@ import (
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/deliver"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/metrics"
 	"github.com/atoll-fleet/atoll/internal/observe"
 	"github.com/atoll-fleet/atoll/internal/probe"
 	"github.com/atoll-fleet/atoll/internal/wake"
@@ -82,6 +83,10 @@ func (l *link) publish(f probe.Finding) {
 
 func (l *link) run(ctx context.Context) {
 	defer l.lookout.Close()
+	defer metrics.FollowCredential(func() (issued, expires time.Time) {
+		token := l.stored.Load()
+		return token.Issued, token.Expires
+	})()
 	if err := l.serve(ctx); err != nil {
 		found := probe.Finding{
 			Reason:  clustersapi.ReasonNoCredential,
@@ -166,7 +171,7 @@ func (l *link) renew(ctx context.Context, prober *probe.Prober, secret *corev1.S
 	if err := l.hub.writer.Update(ctx, secret); err != nil {
 		return fmt.Errorf("store the token: %w", err)
 	}
-	l.log.Info("Renewed the token", "expires", token.Expires)
+	l.log.V(1).Info("Renewed the token", "expires", token.Expires)
 	return nil
 }
 

@@ -51,7 +51,11 @@ func (s *supervisor) report(ctx context.Context, cluster *clustersapi.ManagedClu
 			severity = corev1.EventTypeNormal
 		}
 		s.recorder.Eventf(updated, nil, severity, found.Reason, "Connect", "%s", condition.Clip(found.Message))
-		s.log.Info("Cluster changed state", "cluster", cluster.Name, "reason", found.Reason, "message", found.Message)
+		log := s.log
+		if before == nil && found.Ready() {
+			log = log.V(1) // whoever joined it has been told
+		}
+		log.Info("Cluster changed state", "cluster", cluster.Name, "reason", found.Reason, "message", found.Message)
 	}
 	return nil
 }

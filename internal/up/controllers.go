@@ -18,10 +18,10 @@ const restartPause = 5 * time.Second
 func runControllers(ctx context.Context, config *rest.Config, options Options) error {
 	controllers := hub.Options{
 		LeaderElectionNamespace: appsapi.TemplateNamespace,
-		HealthAddr:              options.HealthAddr,
-		MetricsAddr:             options.MetricsAddr,
+		Health:                  options.Health,
+		OnLead:                  func() { options.Log.V(1).Info("the hub is running") },
 		Scheduling:              options.Scheduling,
-		Log:                     options.Log.V(1),
+		Log:                     options.Log,
 	}
 	if options.Etcd == nil {
 		// The directory's lock proves that an earlier holder of this name is gone.

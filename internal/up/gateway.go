@@ -20,7 +20,7 @@ import (
 // the hub's, or a free one. Agents find a gateway that has moved, so a taken port does not keep the hub from starting.
 func listenForGateway(given string, hub *net.TCPAddr, remembered int) (listener net.Listener, err error) {
 	if given != "" {
-		return address{"--gateway-addr", given}.listen()
+		return Listen("--gateway-addr", given)
 	}
 	ports := []int{remembered, hub.Port + 1}
 	for range 100 {

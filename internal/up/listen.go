@@ -15,7 +15,7 @@ const loopback = "127.0.0.1"
 // listen binds the given address, or else loopback at the remembered port, or else at a free one.
 func listen(given string, remembered int) (listener net.Listener, err error) {
 	if given != "" {
-		return address{"--listen", given}.listen()
+		return Listen("--listen", given)
 	}
 	if remembered != 0 {
 		if listener, err = net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(remembered))); err != nil {
@@ -32,34 +32,25 @@ func listen(given string, remembered int) (listener net.Listener, err error) {
 	return nil, fmt.Errorf("find a free port: %w; name one with --listen", err)
 }
 
-func (a address) listen() (net.Listener, error) {
-	listener, err := net.Listen("tcp", a.value)
-	if err != nil {
-		return nil, fmt.Errorf("%w; if another program holds the port, stop it, or else give %s another address", err, a.name)
+// CheckAddress takes a flag that says where to listen. It may be empty.
+func CheckAddress(flag, address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	return listener, nil
+	if err != nil && address != "" {
+		return fmt.Errorf("%s takes HOST:PORT, such as 127.0.0.1:6443, not %q", flag, address)
+	}
+	return nil
 }
 
-// reserve finds a taken port before anything has started. It holds the ports until release, so that nothing else is given one.
-func reserve(addresses []address) (release func(), err error) {
-	var held []net.Listener
-	release = func() {
-		for _, listener := range held {
-			_ = listener.Close() // never used
-		}
+// Listen binds the address that a flag gives.
+func Listen(flag, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; if another program holds the port, stop it, or else give %s another address", err, flag)
 	}
-	for _, a := range addresses {
-		if a.value == "" {
-			continue
-		}
-		listener, err := a.listen()
-		if err != nil {
-			release()
-			return nil, err
-		}
-		held = append(held, listener)
-	}
-	return release, nil
+	return listener, nil
 }
 
 // reachedAt returns the hub's URL on this machine, and the hosts that its certificate must name.

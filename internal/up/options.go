@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"path"
-	"strconv"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -35,9 +34,9 @@ type Options struct {
 	AuditDir string
 	// RevokeAdmin ends the credentials of all earlier kubeconfigs.
 	RevokeAdmin bool
-	// Controllers runs those of 'atoll hub' too, with its HealthAddr, MetricsAddr and Scheduling.
-	Controllers             bool
-	HealthAddr, MetricsAddr string
+	// Controllers runs those of 'atoll hub' too, with its Health and Scheduling.
+	Controllers bool
+	Health      *hub.Health
 	hub.Scheduling
 	Log logr.Logger
 	// OnStop, if set, is called as the hub begins to stop. What its parts log after that is noise.
@@ -49,20 +48,11 @@ func (o Options) Validate() error {
 	if o.DataDir == "" {
 		return errors.New("--data-dir is empty; name the folder for the hub's data")
 	}
-	for _, flag := range append(o.controllerAddresses(), address{"--listen", o.Listen}) {
-		_, port, err := net.SplitHostPort(flag.value)
-		if err == nil {
-			_, err = strconv.ParseUint(port, 10, 16)
-		}
-		if err != nil && flag.value != "" {
-			return fmt.Errorf("%s takes HOST:PORT, such as 127.0.0.1:6443, not %q", flag.name, flag.value)
-		}
+	if err := CheckAddress("--listen", o.Listen); err != nil {
+		return err
 	}
 	if err := gateway.CheckFlags(o.GatewayAddr, o.GatewayURL, o.GatewayPeerAddr); err != nil {
 		return err
-	}
-	if !o.Controllers && o.HealthAddr+o.MetricsAddr != "" {
-		return errors.New("--health-addr and --metrics-addr are the controllers', which are turned off; the API server has a /readyz of its own")
 	}
 	for _, name := range o.TLSNames {
 		if net.ParseIP(name) == nil && len(validation.IsDNS1123Subdomain(name)) > 0 && len(validation.IsWildcardDNS1123Subdomain(name)) > 0 {
@@ -78,11 +68,4 @@ func (o Options) Validate() error {
 		}
 	}
 	return sandbox.CheckCount(o.Sandbox)
-}
-
-// address is a flag that says where to listen.
-type address struct{ name, value string }
-
-func (o Options) controllerAddresses() []address {
-	return []address{{"--health-addr", o.HealthAddr}, {"--metrics-addr", o.MetricsAddr}}
 }

@@ -86,12 +86,7 @@ func (h *Hub) open(ctx context.Context) (err error) {
 	if h.listener, err = listen(h.options.Listen, h.dir.Port()); err != nil {
 		return err
 	}
-	release, err := reserve(h.options.controllerAddresses())
-	if err != nil {
-		return err
-	}
-	h.gateway, err = listenForGateway(h.options.GatewayAddr, h.listener.Addr().(*net.TCPAddr), h.dir.GatewayPort())
-	if release(); err != nil {
+	if h.gateway, err = listenForGateway(h.options.GatewayAddr, h.listener.Addr().(*net.TCPAddr), h.dir.GatewayPort()); err != nil {
 		return err
 	}
 	if h.store, err = h.dir.Store(ctx, h.options.Etcd, etcd.Options{Quota: h.options.Quota, Log: h.options.Log}); err != nil {
@@ -203,6 +198,12 @@ func (h *Hub) Kubeconfig() string { return h.dir.Kubeconfig() }
 
 // URL is where this machine reaches the hub.
 func (h *Hub) URL() string { return h.url }
+
+// Loopback is how the controllers reach the hub.
+func (h *Hub) Loopback() *rest.Config { return h.loopback }
+
+// Usage is that of the hub's etcd.
+func (h *Hub) Usage() (used, quota int64) { return h.store.Usage() }
 
 // Members names the simulated members, which are contexts of the kubeconfig.
 func (h *Hub) Members() []string {

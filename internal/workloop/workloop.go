@@ -11,6 +11,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
+const firstRetry = 50 * time.Millisecond
+
 // Queue holds each key once, and gives it to one worker at a time.
 type Queue[K comparable] struct {
 	workqueue.TypedRateLimitingInterface[K]
@@ -18,7 +20,7 @@ type Queue[K comparable] struct {
 
 // New returns a queue that shuts down when ctx ends.
 func New[K comparable](ctx context.Context) Queue[K] {
-	q := Queue[K]{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[K](50*time.Millisecond, time.Minute))}
+	q := Queue[K]{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, time.Minute))}
 	context.AfterFunc(ctx, q.ShutDown)
 	return q
 }
