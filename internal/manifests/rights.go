@@ -63,6 +63,20 @@ func hubRights() []runtime.Object {
 	)
 }
 
+// HubRules returns what a hub must be allowed, by the namespace that it is needed in. The empty key stands for all.
+func HubRules() map[string][]rbacv1.PolicyRule {
+	rules := map[string][]rbacv1.PolicyRule{}
+	for _, object := range hubRights() {
+		switch role := object.(type) {
+		case *rbacv1.ClusterRole:
+			rules[metav1.NamespaceAll] = role.Rules
+		case *rbacv1.Role:
+			rules[role.Namespace] = role.Rules
+		}
+	}
+	return rules
+}
+
 // agentRights keeps what the agent needs for itself apart, so that a narrow role has only to cover what is delivered.
 func agentRights(deliveryRole string) []runtime.Object {
 	const name = "atoll:member"
