@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -33,8 +35,11 @@ func (s *session) beat(ctx context.Context) error {
 	)
 	s.news.Await(ctx, 4*probeTimeout) // for the first finding
 	for ctx.Err() == nil {
-		var err error
-		lease, err = s.renewLease(ctx, lease)
+		var (
+			err   error
+			heard atomic.Bool
+		)
+		lease, err = s.renewLease(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { heard.Store(true) }}), lease)
 		switch {
 		case !refused(err):
 			refusedSince = time.Time{}
@@ -59,7 +64,8 @@ func (s *session) beat(ctx context.Context) error {
 		if failures++; failures == 2 && ctx.Err() == nil {
 			s.Log.Error(err, outage(err), "hub", s.held.Server)
 		}
-		if _, answered := errors.AsType[*apierrors.StatusError](err); !answered {
+		// A hub that throttles until the time is up is still there, and new connections and lists would only add to its load.
+		if !heard.Load() {
 			s.away.Store(true)
 			s.hub.connections.CloseAll() // one that has silently died would hold the watches too
 		}

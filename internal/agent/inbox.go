@@ -55,21 +55,22 @@ func (p *payloads) keepOnly(descriptions func() []*appsapi.Description) {
 type patientInbox struct {
 	*inbox.Inbox
 	session *session
+	reports *pacer
 }
 
 func (s *session) inbox() patientInbox {
-	return patientInbox{session: s, Inbox: &inbox.Inbox{
+	return patientInbox{session: s, reports: newPacer(), Inbox: &inbox.Inbox{
 		List:    func(context.Context) ([]*appsapi.Description, error) { return s.descriptions.all(), nil },
 		Payload: s.payload, ArchivePart: s.archivePart, Live: s.hub, Writer: s.hub,
 	}}
 }
 
-// WriteStatus fails at once while the hub is away. Delivery writes the newest status when it is back.
+// WriteStatus fails at once while heartbeats do, since they matter more. Delivery writes the newest status when the hub is back.
 func (in patientInbox) WriteStatus(ctx context.Context, description *appsapi.Description, status appsapi.DescriptionStatus) error {
-	if in.session.away.Load() {
+	if in.session.failing.Load() {
 		return errAway
 	}
-	return in.Inbox.WriteStatus(ctx, description, status)
+	return in.reports.do(ctx, func() error { return in.Inbox.WriteStatus(ctx, description, status) })
 }
 
 func (s *session) secret(ctx context.Context, name string) (*corev1.Secret, error) {

@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+)
+
+func TestAThrottlingHubIsNotTakenForGone(t *testing.T) {
+	for name, c := range map[string]struct {
+		throttled int32
+		away      bool
+	}{
+		"silent":     {0, true},
+		"throttling": {1, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, giveUp := context.WithCancel(t.Context())
+			var requests atomic.Int32
+			hub := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if requests.Add(1) > c.throttled {
+					giveUp()
+					<-r.Context().Done()
+					return
+				}
+				w.Header().Set("Retry-After", "0")
+				w.WriteHeader(http.StatusTooManyRequests)
+			}))
+			defer hub.Close()
+			held := credential{namespace: "edge"}
+			held.Server, held.Insecure = hub.URL, true
+			s, err := (&Agent{}).newSession(held)
+			if err != nil {
+				t.Fatal(err)
+			}
+			s.news.Raise()
+			_ = s.beat(ctx) // it ends with ctx
+			if !s.failing.Load() || s.away.Load() != c.away {
+				t.Errorf("after %d requests, failing is %t and away %t", requests.Load(), s.failing.Load(), s.away.Load())
+			}
+		})
+	}
+}
