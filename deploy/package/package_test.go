@@ -4,11 +4,13 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
+	"flag"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -121,6 +123,31 @@ func TestTheKrewManifestLeadsToEachPlatformsProgram(t *testing.T) {
 		}
 		if !bytes.Contains(license, []byte("Apache License")) {
 			t.Errorf("%s lacks the licence", name)
+		}
+	}
+}
+
+var everyPlatform = flag.Bool("every-platform", false, "also compile the tiny program for other platforms, which takes a while on a cold cache")
+
+func TestABuildHasItsPlatformAndVersion(t *testing.T) {
+	here := runtime.GOOS + "/" + runtime.GOARCH
+	platforms := []string{here}
+	if *everyPlatform {
+		platforms = allPlatforms
+	}
+	for _, platform := range platforms {
+		goos, goarch, _ := strings.Cut(platform, "/")
+		program, err := pack.Build("./testdata/tiny", goos, goarch, "v1.2.3")
+		must(t, err)
+		if got := program.Settings["GOOS"] + "/" + program.Settings["GOARCH"]; got != platform || program.Settings["CGO_ENABLED"] != "0" {
+			t.Errorf("the build for %s has %v", platform, program.Settings)
+		}
+		if platform == here {
+			path := filepath.Join(t.TempDir(), target{os: goos}.programName())
+			must(t, os.WriteFile(path, program.Content, 0o700))
+			if got, err := exec.Command(path).CombinedOutput(); err != nil || string(got) != "v1.2.3\n" {
+				t.Errorf("the program says %q: %v", got, err)
+			}
 		}
 	}
 }

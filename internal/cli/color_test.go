@@ -32,7 +32,7 @@ c         <33>Progressing<0>   Ready soon
 	if diff := cmp.Diff(want, printed("always")); diff != "" {
 		t.Error(diff)
 	}
-	plain := strings.NewReplacer("\x1b[31m", "", "\x1b[32m", "", "\x1b[33m", "", "\x1b[0m", "").Replace(want)
+	plain := uncolored(want)
 	for _, color := range []colorFlag{"", "auto", "never"} {
 		if diff := cmp.Diff(plain, printed(color)); diff != "" {
 			t.Errorf("--color=%s: %s", color, diff)
@@ -48,3 +48,14 @@ func TestErrorsAreColouredOnlyWhenAsked(t *testing.T) {
 		}
 	}
 }
+
+func TestColourAddsNothingButColourToAPlan(t *testing.T) {
+	const plan = "atoll plan -f ../../docs/samples/plan/workloads.yaml --snapshot ../../docs/samples/plan/snapshot.yaml"
+	plain, _, _ := runLine(plan + " -o wide")
+	colored, _, _ := runLine(plan + " --all --color always")
+	if diff := cmp.Diff(plain, uncolored(colored)); diff != "" || !strings.Contains(colored, inColor(ansiYellow, "preempts")) {
+		t.Errorf("got:\n%s%s", colored, diff)
+	}
+}
+
+var uncolored = strings.NewReplacer("\x1b[31m", "", "\x1b[32m", "", "\x1b[33m", "", "\x1b[0m", "").Replace

@@ -97,6 +97,7 @@ func TestDiffCases(t *testing.T) {
 		"plain list":      {args("args: [p, q]"), args("args: [p, r]"), "", 1, "    -        - q\n    +        - r\n"},
 		"order":           {args("env: [{name: P}, {name: Q}]"), args("env: [{name: Q}, {name: P}]"), "", 1, "+        - name:"},
 		"colour":          {base + extra, base, "--color always", 1, "\x1b[31m- ConfigMap"},
+		"yaml":            {base + extra, base, "-o yaml", 1, "action: delete"},
 		"broken":          {base, base + broken, "", 2, "; 1 would fail\n\nCluster b would fail\n"},
 		"repaired":        {base + extra + broken, base + extra, "", 1, "does not render from the earlier files"},
 		"missing feed":    {base + onlyApp, two + extra + onlyApp, "", 2, "2 would fail"},

@@ -27,9 +27,6 @@ func addHelp(root *cobra.Command) {
 		_, _, err := root.Find(args)
 		return err
 	}
-	if demo, _, err := root.Find([]string{"demo"}); err == nil && demo.Example == "" {
-		demo.Example = "  atoll demo\n  atoll demo --exit"
-	}
 	wrapped := fmt.Sprintf(".FlagUsagesWrapped %d ", terminal.Width(root.OutOrStdout()))
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", wrapped))
 }
