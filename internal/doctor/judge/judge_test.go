@@ -55,7 +55,7 @@ func healthy() *Facts {
 		}
 	}
 	return &Facts{
-		Now: now, Atoll: "v1.2.0", Kubernetes: "v1.37.2+embedded",
+		Now: now, Atoll: "v1.2.0", Kubernetes: "v1.37.2",
 		Installation: []Installed{{definition("atoll", "a"), definition("atoll", "a")}, {definition("atoll", "a"), definition("atoll", "a")}},
 		HubAccount:   &Access{User: "hub"}, Leader: &Leader{Identity: "one", Version: "v1.2.0", Renewed: justNow},
 		Members: []Member{member("east", clustersapi.Push), member("edge", clustersapi.Pull)}, Subscriptions: []*appsapi.Subscription{sub},
@@ -133,12 +133,13 @@ func TestFindings(t *testing.T) {
 		"a hub scaled to 0":  {[]edit{stopped, fact(func(f *Facts) { f.Deployment = &Deployment{} })}, "failure NotRunning: kubectl -n atoll-system scale deploy/atoll-hub --replicas 2"},
 		"a hub with no twin": {[]edit{fact(func(f *Facts) { f.Deployment = &Deployment{2, 1} })}, "warning ReplicasUnavailable: kubectl -n atoll-system describe pods -l app.kubernetes.io/component=hub"},
 
-		"old Kubernetes":   {[]edit{fact(func(f *Facts) { f.Kubernetes, f.Members[0].Kubernetes = "v1.9.0", "v1.33.9" })}, "warning KubernetesUntested: atoll clusters\nwarning KubernetesUntested: kubectl version"},
-		"an old binary":    {[]edit{fact(func(f *Facts) { f.Atoll = "v1.1.9" })}, "warning BinaryOlder: atoll version"},
-		"an old hub":       {[]edit{fact(func(f *Facts) { f.Atoll = "v1.10.0" })}, "warning HubOlder: atoll hub"},
-		"an unnamed build": {[]edit{fact(func(f *Facts) { f.Atoll, f.Members[1].Agent = "devel", "" })}, ""},
-		"a new agent":      {[]edit{fact(func(f *Facts) { f.Members[1].Agent = "v1.3.0" })}, "failure AgentNewer: atoll install --image IMAGE"},
-		"an old agent":     {[]edit{fact(func(f *Facts) { f.Members[1].Agent = "v1.2.0-rc.1" })}, "warning AgentOlder: atoll install --agent --image IMAGE --kubeconfig MEMBER"},
+		"old Kubernetes":      {[]edit{fact(func(f *Facts) { f.Kubernetes, f.Members[0].Kubernetes = "v1.9.0", "v1.33.9" })}, "warning KubernetesUntested: atoll clusters\nwarning KubernetesUntested: kubectl version"},
+		"an old binary":       {[]edit{fact(func(f *Facts) { f.Atoll = "v1.1.9" })}, "warning BinaryOlder: atoll version"},
+		"an old hub":          {[]edit{fact(func(f *Facts) { f.Atoll = "v1.10.0" })}, "warning HubOlder: atoll hub"},
+		"an old embedded hub": {[]edit{fact(func(f *Facts) { f.Atoll, f.Kubernetes = "v2.0.0", "v1.37.2+embedded" })}, "warning HubOlder: atoll up --data-dir DIR"},
+		"an unnamed build":    {[]edit{fact(func(f *Facts) { f.Atoll, f.Members[1].Agent = "devel", "" })}, ""},
+		"a new agent":         {[]edit{fact(func(f *Facts) { f.Members[1].Agent, f.Deployment = "v1.3.0", &Deployment{2, 2} })}, "failure AgentNewer: atoll install --image IMAGE"},
+		"an old agent":        {[]edit{fact(func(f *Facts) { f.Members[1].Agent = "v1.2.0-rc.1" })}, "warning AgentOlder: atoll install --agent --image IMAGE --kubeconfig MEMBER"},
 		"new formats": {[]edit{fact(func(f *Facts) {
 			f.Unreadable, f.Members[0].BadCredential = map[appsapi.SubscriptionRef]string{web: "format 2"}, "version 2"
 			f.Installation[0].Live.Object["status"].(map[string]any)["storedVersions"] = []any{"v1", "v2"}
@@ -166,8 +167,8 @@ func TestFindings(t *testing.T) {
 		"a fresh change":       {[]edit{subscriptionIs("Progressing"), delivery("", justNow), delivery("Progressing", justNow)}, ""},
 		"a slow change":        {[]edit{delivery("", longAgo), delivery("Progressing", longAgo)}, "warning Progressing: " + status + "\nwarning Unreported: " + status},
 		"a change and no hub":  {[]edit{stopped, delivery("", longAgo)}, "failure NotRunning: atoll hub"},
-		"a paused rollout":     {[]edit{subscriptionIs("RolloutPaused"), rolloutIs(appsapi.RolloutPaused, appsapi.StageFailed)}, "failure RolloutPaused: atoll resume web -n shop"},
-		"a rollout gone back":  {[]edit{rolloutIs(appsapi.RolloutRolledBack, appsapi.StageAwaitingApproval)}, "failure RolledBack: atoll resume web -n shop"},
+		"a paused rollout":     {[]edit{subscriptionIs("RolloutPaused"), rolloutIs(appsapi.RolloutPaused, appsapi.StageFailed)}, "failure RolloutPaused: " + status},
+		"a rollout gone back":  {[]edit{rolloutIs(appsapi.RolloutRolledBack, appsapi.StageAwaitingApproval)}, "failure RolledBack: " + status},
 		"a waiting stage":      {[]edit{rolloutIs(appsapi.RolloutProgressing, appsapi.StageAwaitingApproval)}, "warning AwaitingApproval: atoll promote web -n shop"},
 		"a hold and a removal": {
 			[]edit{func(_ *Facts, s *appsapi.Subscription) {

@@ -140,6 +140,7 @@ func (p patient) deletion(deliveries []Delivery) {
 }
 
 // rollout reads the fields and not the Ready condition, which has room for one cause only.
+// The command for a failed one only looks, since a pasted 'atoll resume' would spread the revision that failed.
 func (p patient) rollout() {
 	status := &p.sub.Status
 	if removal := status.AwaitingRemoval; removal != nil {
@@ -152,9 +153,11 @@ func (p patient) rollout() {
 	switch rollout := status.Rollout; {
 	case rollout == nil:
 	case rollout.Phase == appsapi.RolloutPaused:
-		p.note(Failure, appsapi.ReasonRolloutPaused, p.command("resume"), "revision %d is paused, since %s; apply a correction, run '%s', or go on", rollout.Revision, rollout.Message, p.command("abort"))
+		p.note(Failure, appsapi.ReasonRolloutPaused, p.command("status"), "revision %d is paused, since %s; apply a correction, go back with '%s', or go on with '%s'",
+			rollout.Revision, rollout.Message, p.command("abort"), p.command("resume"))
 	case rollout.Phase == appsapi.RolloutRolledBack:
-		p.note(Failure, appsapi.ReasonRolledBack, p.command("resume"), "revision %d is rolled back, since %s; apply a correction, or try it again", rollout.Revision, rollout.Message)
+		p.note(Failure, appsapi.ReasonRolledBack, p.command("status"), "revision %d is rolled back, since %s; apply a correction, or try it again with '%s'",
+			rollout.Revision, rollout.Message, p.command("resume"))
 	case rollout.Phase == appsapi.RolloutProgressing:
 		for _, stage := range rollout.Stages {
 			if stage.State == appsapi.StageAwaitingApproval {
@@ -169,7 +172,7 @@ func (p patient) verdict(explained bool) {
 	ready := meta.FindStatusCondition(p.sub.Status.Conditions, appsapi.ConditionReady)
 	if ready == nil {
 		if created := p.sub.CreationTimestamp.Time; p.stuck(created) && !p.hubStopped() {
-			p.note(Failure, "NeverSeen", hubLogs, "it was created %s ago, and the hub has not reported on it", p.age(created))
+			p.note(Failure, "NeverSeen", hubLogs, "it was created %s ago, and the hub has not reported on it; read the hub's log", p.age(created))
 		}
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
@@ -44,14 +45,20 @@ func (h *hearing) versions() string {
 	case order < 0:
 		h.find(Warning, "BinaryOlder", "This binary", upgradeBinary, "it is %s and the hub is %s, so its previews may differ from what is delivered; upgrade it", h.Atoll, hub)
 	case order > 0:
-		command := "atoll hub"
-		if h.Deployment != nil {
-			command = "atoll install --image IMAGE"
-		}
-		h.find(Warning, "HubOlder", "The hub", command, "it is %s and this binary is %s, so previews may differ from what is delivered; start it anew from this release", hub, h.Atoll)
+		h.find(Warning, "HubOlder", "The hub", h.upgradeHub(), "it is %s and this binary is %s, so previews may differ from what is delivered; start it anew from this release", hub, h.Atoll)
 	}
 	h.storageFormats()
 	return summary + h.memberVersions(hub)
+}
+
+func (h *hearing) upgradeHub() string {
+	if h.Deployment != nil {
+		return "atoll install --image IMAGE"
+	}
+	if strings.HasSuffix(h.Kubernetes, "+embedded") {
+		return "atoll up --data-dir DIR"
+	}
+	return "atoll hub"
 }
 
 // memberVersions makes one finding for each version, however many members run it.
@@ -72,7 +79,7 @@ func (h *hearing) memberVersions(hub string) (summary string) {
 		object := fmt.Sprintf("Agents of version %.100s", version)
 		switch order := compareReleases(version, cmp.Or(hub, h.Atoll)); {
 		case order > 0 && hub != "":
-			h.find(Failure, "AgentNewer", object, "atoll install --image IMAGE", "%s: a hub must be at least as new as its agents, and this one is %s", someOf(names), hub)
+			h.find(Failure, "AgentNewer", object, h.upgradeHub(), "%s: a hub must be at least as new as its agents, and this one is %s; start it anew from their release", someOf(names), hub)
 		case order < 0:
 			h.find(Warning, "AgentOlder", object, "atoll install --agent --image IMAGE --kubeconfig MEMBER", "%s: older than %s", someOf(names), cmp.Or(hub, h.Atoll))
 		}
