@@ -8,6 +8,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/preview"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
@@ -205,7 +206,7 @@ func moreTemplates(n int) string {
 	if n == 0 {
 		return ""
 	}
-	return " and " + release.Count(n, "more template")
+	return " and " + phrase.Count(n, "more template")
 }
 
 func pronoun(n int) string {

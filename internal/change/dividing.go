@@ -7,6 +7,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
@@ -116,7 +117,7 @@ func (t *Timing) noteShares(was, is *outlook) {
 			}
 		}
 		if len(moves) > 0 {
-			t.note("of %s of %s, %s", release.Count(w.Replicas, "replica"), w.Ref, release.FirstFew(moves, 5))
+			t.note("of %s of %s, %s", phrase.Count(w.Replicas, "replica"), w.Ref, phrase.FirstFew(moves, 5))
 		}
 	}
 }

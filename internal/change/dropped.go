@@ -6,7 +6,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // noteDropped warns of templates that leave a Subscription, unless another gives them to the same clusters.
@@ -30,7 +30,7 @@ func (c *checker) noteDropped(name string, was, is *subject) {
 	if len(dropped) == 0 {
 		return
 	}
-	where := "the " + release.Count(len(was.selected), "cluster")
+	where := "the " + phrase.Count(len(was.selected), "cluster")
 	if len(losing) < len(was.selected) {
 		where = fmt.Sprint(len(losing), " of ", where)
 	}

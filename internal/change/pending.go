@@ -42,7 +42,13 @@ func (p *Plan) Timing(ref appsapi.SubscriptionRef, records release.Records, unpa
 	if !is.blocked() {
 		timing.noteRollout(was, is, next)
 	}
-	var released, pending tally
+	timing.noteOverrides(was, is, next)
+	return timing
+}
+
+// noteOverrides says which overrides go out with the change, and which stay pending.
+func (t *Timing) noteOverrides(was, is *outlook, next *appsapi.RolloutStatus) {
+	var released, pending tally[string]
 	for i := range is.plan.Steps {
 		step := &is.plan.Steps[i]
 		if !step.Placed() || step.Hold != nil || is.blocked() && step.Cause != "" {
@@ -51,19 +57,18 @@ func (p *Plan) Timing(ref appsapi.SubscriptionRef, records release.Records, unpa
 		name := step.Cluster.Name
 		left, waited := is.left(name), was.left(name)
 		for _, change := range left {
-			pending.add(change, name)
+			pending.add(change.String(), name)
 		}
 		if step.Next != nil && rollout.Stopped(next) {
 			continue
 		}
 		for _, change := range waited {
 			if !change.Now && mentions(step.Changes, change) && !mentions(left, change) {
-				released.add(change, name)
+				released.add(change.String(), name)
 			}
 		}
 	}
-	timing.Released, timing.Pending = released.lines(), pending.lines()
-	return timing
+	t.Released, t.Pending = listOverrides(released), listOverrides(pending)
 }
 
 // TimingUnknown is what can be said to one who may not read the Subscription's records.
@@ -86,24 +91,7 @@ func (t *Timing) warn(format string, args ...any) {
 	t.Warnings = append(t.Warnings, fmt.Sprintf("Subscription %s: %s", t.Subscription, fmt.Sprintf(format, args...)))
 }
 
-// tally groups clusters by change, in the order of first sight.
-type tally struct {
-	order    []string
-	clusters map[string][]string
-}
-
-func (t *tally) add(change release.Change, cluster string) {
-	if t.clusters == nil {
-		t.clusters = map[string][]string{}
-	}
-	text := change.String()
-	if t.clusters[text] == nil {
-		t.order = append(t.order, text)
-	}
-	t.clusters[text] = append(t.clusters[text], cluster)
-}
-
-func (t *tally) lines() []string {
+func listOverrides(t tally[string]) []string {
 	var lines []string
 	for _, text := range t.order[:min(len(t.order), maxListedOverrides)] {
 		lines = append(lines, text+", in "+describeClusters(t.clusters[text]))

@@ -8,11 +8,11 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
 
-// finding is one message, and the clusters for which rendering gives it.
+// finding is one message that rendering gives.
 type finding struct {
 	text   string
 	refuse bool
@@ -25,17 +25,9 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 	}
 	failedBefore := c.failuresOf(was)
 	invalid := c.invalidInInput(renderer)
-	var order []finding
+	var found tally[finding]
 	var shifts render.Shifts
-	clusters := map[finding][]string{}
 	for _, cluster := range is.selected {
-		add := func(refuse bool, text string) {
-			f := finding{text, refuse}
-			if clusters[f] == nil {
-				order = append(order, f)
-			}
-			clusters[f] = append(clusters[f], cluster.Name)
-		}
 		if !is.selector.Judge(cluster, was != nil, c.Now).Eligible {
 			continue
 		}
@@ -46,16 +38,16 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 			}
 			switch {
 			case failure.Unavailable:
-				add(false, failure.Message)
+				found.add(finding{text: failure.Message}, cluster.Name)
 			case c.changes(overrideObject(failure.Override)) || !failedBefore(cluster.Name, failure.Object):
-				add(true, c.locate(failure.Override, failure.Object, failure.Message))
+				found.add(finding{text: c.locate(failure.Override, failure.Object, failure.Message), refuse: true}, cluster.Name)
 			default:
-				add(false, failure.Message+" (as before this change)")
+				found.add(finding{text: failure.Message + " (as before this change)"}, cluster.Name)
 			}
 		}
 		for _, warning := range result.Warnings {
 			if c.own[overrideObject(warning.Override)] != nil {
-				add(false, c.locate(warning.Override, warning.Object, warning.Message))
+				found.add(finding{text: c.locate(warning.Override, warning.Object, warning.Message)}, cluster.Name)
 			}
 		}
 		for _, shift := range result.Shifts {
@@ -65,23 +57,28 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 		}
 		for _, conflict := range result.Conflicts {
 			if c.own[overrideObject(conflict.Loser)] != nil || c.own[overrideObject(conflict.Winner)] != nil {
-				add(false, render.DescribeConflict(conflict.Loser, conflict.Winner, conflict.Field()))
+				found.add(finding{text: render.DescribeConflict(conflict.Loser, conflict.Winner, conflict.Field())}, cluster.Name)
 			}
 		}
 	}
 	for _, shift := range shifts.Reports {
-		f := finding{text: shift.Message()}
-		order, clusters[f] = append(order, f), shift.Clusters
+		found.add(finding{text: shift.Message()}, shift.Clusters...)
 	}
+	c.reportFindings(name, fleet.RefTo(is.Subscription), found)
+	return nil
+}
+
+// reportFindings puts refusals first, so that none is lost among warnings.
+func (c *checker) reportFindings(name string, sub appsapi.SubscriptionRef, found tally[finding]) {
 	const limit = 20
+	order := found.order
 	slices.SortStableFunc(order, func(a, b finding) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, f := range order[:min(len(order), limit)] {
-		c.report(f.refuse, "%s [Subscription %s, %s]", f.text, fleet.RefTo(is.Subscription), describeClusters(clusters[f]))
+		c.report(f.refuse, "%s [Subscription %s, %s]", f.text, sub, describeClusters(found.clusters[f]))
 	}
 	if len(order) > limit {
-		c.report(order[limit].refuse, "%s: rendering finds %s", name, release.Count(len(order)-limit, "more problem"))
+		c.report(order[limit].refuse, "%s: rendering finds %s", name, phrase.Count(len(order)-limit, "more problem"))
 	}
-	return nil
 }
 
 func rank(f finding) int {
@@ -155,16 +152,4 @@ func (c *checker) whole(template *fleet.Template) (*fleet.Template, error) {
 		c.opened[template] = whole
 	}
 	return c.opened[template], nil
-}
-
-// describeClusters gives "cluster a", or "3 clusters: a, b, c", with at most five names.
-func describeClusters(names []string) string {
-	const limit = 5
-	switch {
-	case len(names) == 1:
-		return "cluster " + names[0]
-	case len(names) > limit:
-		return fmt.Sprintf("%d clusters: %s, ...", len(names), strings.Join(names[:limit], ", "))
-	}
-	return fmt.Sprintf("%d clusters: %s", len(names), strings.Join(names, ", "))
 }

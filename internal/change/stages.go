@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/rollout"
 )
@@ -109,7 +110,7 @@ func describeStages(spec *appsapi.Rollout, clusters map[string]int) string {
 		if clusters[stage.Name] == 0 {
 			continue
 		}
-		part := fmt.Sprintf("%s with %s", stage.Name, release.Count(clusters[stage.Name], "cluster"))
+		part := fmt.Sprintf("%s with %s", stage.Name, phrase.Count(clusters[stage.Name], "cluster"))
 		if stage.Approval == appsapi.ManualApproval {
 			part += " after 'atoll promote'"
 		}

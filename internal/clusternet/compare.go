@@ -12,6 +12,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/change"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/preview"
 )
 
@@ -51,7 +52,7 @@ func (i *Import) Compare(descriptions []*unstructured.Unstructured, rendered []p
 			if !found {
 				note(object.Ref, "would be delivered, and Clusternet has not delivered it")
 			} else if paths := differences("", before, decoded(object.JSON()).Object); len(paths) > 0 {
-				note(object.Ref, "would change at "+firstFew(paths))
+				note(object.Ref, "would change at "+phrase.FirstFew(paths, 3))
 			} else {
 				c.Same++
 			}
@@ -126,11 +127,3 @@ func differences(path string, a, b any) []string {
 }
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
-
-func firstFew(paths []string) string {
-	const shown = 3
-	if len(paths) <= shown {
-		return strings.Join(paths, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
-}

@@ -2,16 +2,12 @@ package diff
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/place"
-	"github.com/atoll-fleet/atoll/internal/preview"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
-	"github.com/atoll-fleet/atoll/internal/rollout"
 )
 
 // objects are sorted by identity.
@@ -51,120 +47,6 @@ func (c course) gives(ref appsapi.ObjectRef, when When) bool {
 	return staying.find(ref) != nil
 }
 
-// world is what users have written, ready to be rendered.
-type world struct {
-	fleet.State
-	catalog     *fleet.Catalog
-	overrides   []*render.Override
-	definitions []*fleet.Template
-	releases    map[*fleet.Release]*render.Object
-}
-
-// newWorld compiles those overrides that are not among the given ones.
-func newWorld(state fleet.State, compiled ...*render.Override) *world {
-	w := &world{State: state, catalog: fleet.NewCatalog(state.Templates), definitions: place.Definitions(state.Templates), releases: map[*fleet.Release]*render.Object{}}
-	known := make(map[fleet.OverrideID]*render.Override, len(compiled))
-	for _, o := range compiled {
-		known[o.OverrideID] = o
-	}
-	for _, override := range state.Overrides {
-		o := known[override.OverrideID]
-		if o == nil || !reflect.DeepEqual(o.Spec, override.Spec) || !reflect.DeepEqual(o.ClusterAffinity, override.ClusterAffinity) {
-			o = render.Compile(override)
-		}
-		w.overrides = append(w.overrides, o)
-	}
-	return w
-}
-
-func (w *world) subject(sub *appsapi.Subscription) *release.Subject {
-	templates, problems := w.catalog.Resolve(sub.Spec.Feeds)
-	subject := release.NewSubject(sub, templates, problems, w.Clusters, w.overrides)
-	subject.Definitions = w.definitions
-	return subject
-}
-
-// outlook is one Subscription's future. It is worked out on first use, since one that is not shown seldom matters.
-type outlook struct {
-	sub   *appsapi.Subscription
-	world *world
-	// input adds what the hub has stored.
-	input func(*release.Subject) *release.Input
-	// has returns what a Description holds, with the full replica counts.
-	has func(*release.Step) (objects, error)
-	// earlier is the division that the Descriptions stand for, where they cannot say. Written is the one once nothing waits.
-	earlier release.Division
-	written *release.Division
-	sharer  sharer
-	// known holds every object that the Subscription has or gets in any cluster.
-	known map[appsapi.ObjectRef]bool
-	// hasCharts says that it has others too.
-	hasCharts bool
-
-	in             *release.Input
-	plan           *release.Plan
-	steps, resumed map[string]*release.Step
-	turn           When
-}
-
-func (o *outlook) name() string {
-	if o.sub.Name == "" {
-		return ""
-	}
-	return fleet.RefTo(o.sub).String()
-}
-
-func (o *outlook) know(refs []appsapi.ObjectRef) {
-	if o.known == nil {
-		o.known = map[appsapi.ObjectRef]bool{}
-	}
-	for _, ref := range refs {
-		o.known[ref], o.hasCharts = true, o.hasCharts || ref.Kind == appsapi.KindHelmChart
-	}
-}
-
-// decide returns the hub's plan, past the moments that it waits before a removal.
-func (o *outlook) decide(sub *appsapi.Subscription) (*release.Input, *release.Plan, map[string]*release.Step) {
-	in := o.input(o.world.subject(sub))
-	plan := preview.Decide(in)
-	steps := make(map[string]*release.Step, len(plan.Steps))
-	for i := range plan.Steps {
-		steps[plan.Steps[i].Cluster.Name] = &plan.Steps[i]
-	}
-	return in, plan, steps
-}
-
-func (o *outlook) prepare() error {
-	if o.plan != nil {
-		return nil
-	}
-	o.in, o.plan, o.steps = o.decide(o.sub.DeepCopy())
-	o.written = &o.plan.Division
-	if unhindered := preview.Unhindered(o.sub); fleet.DividingOf(&o.sub.Spec) != "" {
-		unhindered.Spec.ConfirmRemovals, unhindered.Status.AwaitingRemoval = o.sub.Spec.ConfirmRemovals, o.plan.Removal.Awaiting
-		o.written = &preview.Placing(o.input(o.world.subject(unhindered))).Division
-	}
-	if lifted := o.sub.DeepCopy(); lifted.Annotations[appsapi.AnnotationHold] != "" && release.RequestResume(lifted, nil, o.in.Now) == nil {
-		_, _, o.resumed = o.decide(lifted)
-	}
-	status := o.plan.Rollout
-	if trigger := o.plan.Trigger; trigger.Token != "" && rollout.Stopped(status) {
-		number := status.Revision
-		if trigger.Cuts {
-			revision, _, err := o.in.Cut(func(*appsapi.Revision) bool { return true })
-			if err != nil {
-				return err
-			}
-			number = revision.Spec.Number
-		}
-		status = rollout.Begin(status, number, rollout.Requests(o.sub), o.in.Now)
-	}
-	if o.turn = Staged; rollout.Stopped(status) {
-		o.turn = Stopped
-	}
-	return nil
-}
-
 func (o *outlook) courseOf(cluster string) (c course, err error) {
 	if err := o.prepare(); err != nil {
 		return c, err
@@ -180,17 +62,8 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 		}
 		c.has = o.sharer.divide(whole, &o.earlier, cluster, step.Description.Spec.Shares)
 	}
-	// blocked is what everything that the plan does not do waits for.
 	var blocked When
-	switch o.plan.Block.Reason {
-	case "":
-	case appsapi.ReasonSuspended:
-		blocked = Suspended
-	case appsapi.ReasonApplyUnfinished:
-		blocked = Unfinished
-	default:
-		c.failure = o.plan.Block.Message
-	}
+	blocked, c.failure = effectOf(o.plan.Block)
 	switch {
 	case step.Eligible:
 		// Shares move by themselves, whatever the objects wait for.
@@ -207,6 +80,19 @@ func (o *outlook) courseOf(cluster string) (c course, err error) {
 		c.moves[i].preserves = o.sub.Spec.PreserveOnDeletion || m.when == Now && step.Policy.PreserveOnDeletion
 	}
 	return c, nil
+}
+
+// effectOf says what everything that a plan does not do waits for, or else why the plan fails.
+func effectOf(block release.Block) (blocked When, failure string) {
+	switch block.Reason {
+	case "":
+		return "", ""
+	case appsapi.ReasonSuspended:
+		return Suspended, ""
+	case appsapi.ReasonApplyUnfinished:
+		return Unfinished, ""
+	}
+	return "", block.Message
 }
 
 func (o *outlook) addMoves(c *course, step *release.Step, blocked When) {

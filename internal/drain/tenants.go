@@ -8,8 +8,8 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/place"
-	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 // Fleet is what the hub holds at one moment.
@@ -96,7 +96,7 @@ func (f Fleet) tenant(cluster fleet.Cluster, sub *appsapi.Subscription, d *appsa
 	case sub.Spec.PreserveOnDeletion:
 		t.Outlook = "leaves, but its objects keep running there, since it has preserveOnDeletion"
 	case t.Replicas > 0:
-		t.Outlook = fmt.Sprintf("leaves, with %s to place elsewhere", release.Count(t.Replicas, "replica"))
+		t.Outlook = fmt.Sprintf("leaves, with %s to place elsewhere", phrase.Count(t.Replicas, "replica"))
 	default:
 		t.Outlook = "leaves, and its objects there are deleted"
 	}

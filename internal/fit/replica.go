@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-fleet/atoll/internal/pods"
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // replica is a pod, or a phantom: a replica that is promised and not yet a pod.
@@ -93,7 +94,7 @@ func (r *replica) charge(times int) {
 func replicaOf(pod *corev1.Pod) *replica {
 	r := &replica{
 		name: pod.Name, uid: pod.UID, labels: maps.Clone(pod.Labels), created: pod.CreationTimestamp.Time,
-		stage: stageOf(pod), finished: pods.Finished(pod), usage: usageOf(pod), charged: true, ordinal: -1,
+		stage: stageOf(pod), finished: admit.Finished(pod), usage: usageOf(pod), charged: true, ordinal: -1,
 	}
 	r.deletionCost, _ = strconv.Atoi(pod.Annotations[corev1.PodDeletionCost]) // none counts as 0
 	if ordinal, err := strconv.ParseInt(pod.Name[strings.LastIndex(pod.Name, "-")+1:], 10, 32); err == nil {

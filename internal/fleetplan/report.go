@@ -9,6 +9,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/forecast"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -132,7 +133,7 @@ func (p *Planner) noteObstacles(t *tenant) {
 		}
 	}
 	if awaiting := t.plan.Removal.Awaiting; awaiting != nil {
-		p.warnf("Subscription %s stays in %s until %s approves its removal", t.ref, release.Count(awaiting.Count, "cluster"), release.Command("promote", t.ref))
+		p.warnf("Subscription %s stays in %s until %s approves its removal", t.ref, phrase.Count(awaiting.Count, "cluster"), release.Command("promote", t.ref))
 	}
 	if t.in.Subscription.Spec.Rollout != nil && slices.ContainsFunc(t.plan.Steps, func(s release.Step) bool { return s.Next != nil }) {
 		p.warnf("Subscription %s is planned as if all its stages had passed", t.ref)

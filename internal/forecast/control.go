@@ -8,7 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
@@ -159,7 +159,7 @@ func (f *Forecast) controlJob(r *run) {
 		r.desired = min(r.desired, len(r.old)) // one success ends a work queue
 	}
 	if len(r.old)+r.succeeded > 0 {
-		r.notef("it has %s running and %d succeeded, and a Job never replaces its pods", release.Count(len(r.old), "pod"), r.succeeded)
+		r.notef("it has %s running and %d succeeded, and a Job never replaces its pods", phrase.Count(len(r.old), "pod"), r.succeeded)
 	}
 	f.scale(r)
 }

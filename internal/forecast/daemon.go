@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
@@ -19,7 +19,7 @@ func (f *Forecast) chooseNodes(r *run) {
 }
 
 func (f *Forecast) controlDaemonSet(r *run) {
-	r.notef("it may run on %d of %s", r.desired, release.Count(len(f.nodes), "node"))
+	r.notef("it may run on %d of %s", r.desired, phrase.Count(len(f.nodes), "node"))
 	mayStay := workload.SuitsNode(r.admitted, corev1.TaintEffectNoExecute)
 	existing := map[string]*livePod{}
 	for _, pod := range slices.Backward(r.old) {
@@ -51,9 +51,9 @@ func (f *Forecast) controlDaemonSet(r *run) {
 	switch {
 	case len(updates) > 0 && surge > 0:
 		r.slots = slices.Concat(updates, missing)
-		r.notef("%s at a time, the new pod beside the old", release.Count(surge, "node"))
+		r.notef("%s at a time, the new pod beside the old", phrase.Count(surge, "node"))
 	case len(updates) > 0:
-		r.notef("%s at a time, the old pod going first", release.Count(unavailable, "node"))
+		r.notef("%s at a time, the old pod going first", phrase.Count(unavailable, "node"))
 	case r.changed && r.Update.Strategy == workload.OnDelete:
 		r.notef(onDeleteNote)
 	}

@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/pods"
 	"github.com/atoll-fleet/atoll/internal/pods/admit"
-	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
@@ -97,7 +97,7 @@ func (f *Forecast) checkSize() error {
 	total := 0
 	for _, r := range f.runs {
 		if total += r.desired; total > MaxPods {
-			return fmt.Errorf("%s: with its %s the plan is over the limit of %d; lower the number, or plan fewer workloads at a time", r.Describe(), release.Count(r.desired, "pod"), MaxPods)
+			return fmt.Errorf("%s: with its %s the plan is over the limit of %d; lower the number, or plan fewer workloads at a time", r.Describe(), phrase.Count(r.desired, "pod"), MaxPods)
 		}
 	}
 	return nil

@@ -42,7 +42,7 @@ func (f *Forecast) addPod(pod *corev1.Pod) {
 	f.cluster.SetPod(pod)
 	id, r := key(pod.Namespace, pod.Name), f.owners.of(pod)
 	f.reserve(pod.Namespace, pod.Name)
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if admit.Finished(pod) {
 		if r != nil && pod.Status.Phase == corev1.PodSucceeded {
 			r.succeeded++
 		}

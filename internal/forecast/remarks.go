@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // remarks say each thing once, however many workloads it is true of.
@@ -47,4 +47,4 @@ func (m *remarks) err() error {
 	return errors.New(strings.Join(m.list(), "\n"))
 }
 
-func firstFew(names []string) string { return release.FirstFew(names, 5) }
+func firstFew(names []string) string { return phrase.FirstFew(names, 5) }

@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/pods"
 	"github.com/atoll-fleet/atoll/internal/pods/qos"
-	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
@@ -138,7 +138,7 @@ func (f *Forecast) report() *Plan {
 			plan.Pods = append(plan.Pods, pod)
 		}
 		if blocked > 0 {
-			f.warnings.add(r, fmt.Sprintf("it stalls at %s, which has no node, with %s still to make", firstStuck, release.Count(blocked, "pod")))
+			f.warnings.add(r, fmt.Sprintf("it stalls at %s, which has no node, with %s still to make", firstStuck, phrase.Count(blocked, "pod")))
 		}
 		plan.Summary.Removed += r.removed
 		plan.Workloads = append(plan.Workloads, w)
@@ -195,7 +195,7 @@ func victimWarnings(planned []Pod) []string {
 	}
 	warn := func(victims []string, what string) {
 		if len(victims) > 0 {
-			warnings = append(warnings, fmt.Sprintf("%s %s: %s", release.Count(len(victims), "victim"), what, firstFew(victims)))
+			warnings = append(warnings, fmt.Sprintf("%s %s: %s", phrase.Count(len(victims), "victim"), what, firstFew(victims)))
 		}
 	}
 	warn(ofJobs, "of a Job would lose the work done so far, and count against the Job's backoffLimit unless its podFailurePolicy says otherwise")
@@ -221,5 +221,5 @@ func (f *Forecast) queueWarnings(planned []Pod) []string {
 	}
 	slices.Sort(ahead)
 	return []string{fmt.Sprintf("the snapshot has %s ahead in the queue, which the plan leaves pending but which may take room first: %s",
-		release.Count(len(ahead), "pending pod"), firstFew(ahead))}
+		phrase.Count(len(ahead), "pending pod"), firstFew(ahead))}
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
@@ -15,8 +16,7 @@ func Surplus(w *workload.Workload, among []*corev1.Pod) (names []string) {
 	owners := newOwners([]*run{r})
 	var live []*livePod
 	for _, pod := range among {
-		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		if !finished && pod.DeletionTimestamp == nil && owners.of(pod) != nil {
+		if !admit.Finished(pod) && pod.DeletionTimestamp == nil && owners.of(pod) != nil {
 			live = append(live, &livePod{name: pod.Name, bound: pod.Spec.NodeName != "", ready: isReady(pod), created: pod.CreationTimestamp.Time})
 		}
 	}

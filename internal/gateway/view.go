@@ -9,11 +9,8 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +18,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/membership"
 	"github.com/atoll-fleet/atoll/internal/tunnel"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const byName = "name"
@@ -30,15 +28,15 @@ const byName = "name"
 type view struct {
 	clusters, credentials, addresses, holders toolscache.SharedIndexInformer
 	// changed gets a value when there may be something to publish.
-	changed chan struct{}
+	changed wake.Signal
 
 	mu sync.Mutex
 	// followers are the open tunnels and streams, by the name of their cluster.
-	followers map[string]map[chan struct{}]bool
+	followers map[string]map[wake.Signal]bool
 }
 
 func startView(ctx context.Context, hub client.WithWatch, running *sync.WaitGroup) (*view, error) {
-	v := &view{changed: make(chan struct{}, 1), followers: map[string]map[chan struct{}]bool{}}
+	v := &view{changed: wake.New(), followers: map[string]map[wake.Signal]bool{}}
 	named := func(name string) fields.Selector { return fields.OneTermEqualSelector(metav1.ObjectNameField, name) }
 	var synced []toolscache.DoneChecker
 	for _, s := range []struct {
@@ -49,7 +47,7 @@ func startView(ctx context.Context, hub client.WithWatch, running *sync.WaitGrou
 	}{
 		{&v.clusters, &clustersapi.ManagedCluster{}, source{hub, &clustersapi.ManagedClusterList{}, "", nil}, v.clusterChanged},
 		{&v.credentials, &corev1.Secret{}, source{hub, &corev1.SecretList{}, "", named(membership.CredentialName)}, func(string) {}},
-		{&v.addresses, &corev1.ConfigMap{}, source{hub, &corev1.ConfigMapList{}, "", named(tunnel.AddressName)}, func(string) { poke(v.changed) }},
+		{&v.addresses, &corev1.ConfigMap{}, source{hub, &corev1.ConfigMapList{}, "", named(tunnel.AddressName)}, func(string) { v.changed.Raise() }},
 		{&v.holders, &coordinationv1.Lease{}, source{hub, &coordinationv1.LeaseList{}, clustersapi.AgentsNamespace, nil}, func(string) {}},
 	} {
 		// An informer would retry a refusal for ever.
@@ -73,79 +71,22 @@ func startView(ctx context.Context, hub client.WithWatch, running *sync.WaitGrou
 	return v, nil
 }
 
-// source lists and watches one kind.
-type source struct {
-	hub       client.WithWatch
-	empty     client.ObjectList
-	namespace string
-	fields    fields.Selector
-}
-
-func (s source) options(raw metav1.ListOptions) *client.ListOptions {
-	return &client.ListOptions{Namespace: s.namespace, FieldSelector: s.fields, Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
-}
-
-func (s source) list(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
-	list := s.empty.DeepCopyObject().(client.ObjectList)
-	return list, s.hub.List(ctx, list, s.options(raw))
-}
-
-func (s source) watch(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-	return s.hub.Watch(ctx, s.empty, s.options(raw))
-}
-
-func indexByName(object any) ([]string, error) {
-	return []string{object.(client.Object).GetName()}, nil
-}
-
-func trim(object any) (any, error) {
-	if accessor, err := meta.Accessor(object); err == nil {
-		accessor.SetManagedFields(nil)
-	}
-	if cluster, ok := object.(*clustersapi.ManagedCluster); ok {
-		cluster.Status = clustersapi.ManagedClusterStatus{}
-	}
-	return object, nil
-}
-
-// onChange passes over a cluster's changes of status, which are many.
-func onChange(changed func(name string)) toolscache.ResourceEventHandler {
-	notify := func(object any) {
-		if name, err := toolscache.DeletionHandlingObjectToName(object); err == nil {
-			changed(name.Name)
-		}
-	}
-	return toolscache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(before, after any) {
-		b, a := before.(client.Object), after.(client.Object)
-		if a.GetGeneration() == 0 || a.GetGeneration() != b.GetGeneration() || a.GetUID() != b.GetUID() {
-			notify(after)
-		}
-	}}
-}
-
-func poke(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
 func (v *view) clusterChanged(name string) {
-	poke(v.changed)
+	v.changed.Raise()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for follower := range v.followers[name] {
-		poke(follower)
+		follower.Raise()
 	}
 }
 
 // follow signals each change to the clusters of a name, until stop is called.
 func (v *view) follow(name string) (changed <-chan struct{}, stop func()) {
-	follower := make(chan struct{}, 1)
+	follower := wake.New()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.followers[name] == nil {
-		v.followers[name] = map[chan struct{}]bool{}
+		v.followers[name] = map[wake.Signal]bool{}
 	}
 	v.followers[name][follower] = true
 	return follower, func() {

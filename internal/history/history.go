@@ -13,6 +13,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/content"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -69,7 +70,7 @@ func Tell(in *release.Input, names []string) (*Report, error) {
 	}
 	t.report.Revisions = t.revisions()
 	if len(t.unread) > 0 {
-		t.warn("only the last change is shown for %s, such as %s", release.Count(len(t.unread), "cluster"), t.unread[0])
+		t.warn("only the last change is shown for %s, such as %s", phrase.Count(len(t.unread), "cluster"), t.unread[0])
 	}
 	return t.report, nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
@@ -72,7 +73,7 @@ func (t *teller) revisions() []Revision {
 // revisionCause only names Globalizations, since what they do depends on the cluster.
 func (t *teller) revisionCause(previous, revision *appsapi.Revision) string {
 	if previous == nil {
-		return release.Count(len(revision.Spec.Objects), "template")
+		return phrase.Count(len(revision.Spec.Objects), "template")
 	}
 	words := t.newAccount()
 	before, after := t.thaw(previous.Spec.Number), t.thaw(revision.Spec.Number)

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,7 +16,6 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/store"
 )
 
 // agentTokenLifetime bounds the time that a cluster can be away: at least two thirds of it. A hub may grant less.
@@ -206,58 +203,4 @@ func (e *Enrolment) writeCluster(ctx context.Context, hub client.Client) error {
 	}
 	describe(cluster, mode, a.ClusterID, a.Labels, a.Simulated)
 	return hub.Update(ctx, cluster)
-}
-
-// RequestAgentToken makes a new token for the agent in a namespace. Earlier ones stay valid until they expire.
-func RequestAgentToken(ctx context.Context, hub client.Client, namespace string) (Token, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(agentTokenLifetime.Seconds()))}}
-	if err := hub.SubResource("token").Create(ctx, emptyAgentAccount(namespace), request); err != nil {
-		return Token{}, fmt.Errorf("request a token for ServiceAccount %s/%s: %w", namespace, clustersapi.AgentAccount, err)
-	}
-	now, life := time.Now(), agentTokenLifetime
-	if granted := request.Spec.ExpirationSeconds; granted != nil { // a duration holds whatever the two clocks say
-		life = time.Duration(*granted) * time.Second
-	}
-	return Token{Value: request.Status.Token, Issued: now, Expires: now.Add(life)}, nil
-}
-
-// dismiss takes an agent's rights at once, and deletes its account last, by which a second run finds the rest.
-func dismiss(ctx context.Context, hub client.Writer, namespace string) error {
-	for _, object := range []client.Object{emptyAgentBinding(namespace), emptyAgentLease(namespace), emptyAgentAccount(namespace)} {
-		if err := hub.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("revoke the agent's credential: %w", err)
-		}
-	}
-	return nil
-}
-
-// readAgents adds the agents' accounts to the roster.
-func (r *roster) readAgents(ctx context.Context, hub client.Reader) error {
-	accounts, err := store.List[*corev1.ServiceAccount](ctx, hub, &corev1.ServiceAccountList{}, client.MatchingFields{metav1.ObjectNameField: clustersapi.AgentAccount})
-	if err != nil {
-		return fmt.Errorf("list the hub's agents: %w", err)
-	}
-	r.agents = map[string]*corev1.ServiceAccount{}
-	for _, account := range accounts {
-		if account.Annotations[annotationKey] != "" { // a hub that is also a member has an agent's own account too
-			r.agents[account.Namespace] = account
-		}
-	}
-	return nil
-}
-
-func agentMeta(namespace string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: clustersapi.AgentAccount}
-}
-
-func emptyAgentAccount(namespace string) *corev1.ServiceAccount {
-	return &corev1.ServiceAccount{ObjectMeta: agentMeta(namespace)}
-}
-
-func emptyAgentBinding(namespace string) *rbacv1.RoleBinding {
-	return &rbacv1.RoleBinding{ObjectMeta: agentMeta(namespace)}
-}
-
-func emptyAgentLease(namespace string) *coordinationv1.Lease {
-	return &coordinationv1.Lease{ObjectMeta: agentMeta(namespace)}
 }

@@ -58,10 +58,7 @@ func Join(ctx context.Context, hub client.Client, request JoinRequest) (*Joined,
 	if err != nil {
 		return nil, fmt.Errorf("the member's kubeconfig: %w", err)
 	}
-	known, err := readRoster(ctx, hub)
-	if err == nil {
-		err = known.readAgents(ctx, hub)
-	}
+	known, err := readRosterWithAgents(ctx, hub)
 	if err != nil {
 		return nil, err
 	}

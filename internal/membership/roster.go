@@ -45,6 +45,25 @@ func readRoster(ctx context.Context, hub client.Reader) (roster, error) {
 	return r, nil
 }
 
+// readRosterWithAgents also reads the agents' accounts, for those who change who is a member.
+func readRosterWithAgents(ctx context.Context, hub client.Reader) (roster, error) {
+	r, err := readRoster(ctx, hub)
+	if err != nil {
+		return r, err
+	}
+	accounts, err := store.List[*corev1.ServiceAccount](ctx, hub, &corev1.ServiceAccountList{}, client.MatchingFields{metav1.ObjectNameField: clustersapi.AgentAccount})
+	if err != nil {
+		return r, fmt.Errorf("list the hub's agents: %w", err)
+	}
+	r.agents = map[string]*corev1.ServiceAccount{}
+	for _, account := range accounts {
+		if account.Annotations[annotationKey] != "" { // a hub that is also a member has an agent's own account too
+			r.agents[account.Namespace] = account
+		}
+	}
+	return r, nil
+}
+
 // seat is the place that a cluster has or gets on a hub.
 type seat struct {
 	namespace string

@@ -170,5 +170,5 @@ func (c *Child) follow(descriptions []*appsapi.Description, n news) {
 }
 
 func retryDelay(failures int) time.Duration {
-	return min(shortestRest<<min(failures, 10), longestRetry)
+	return wake.BackOff(shortestRest, failures, longestRetry)
 }

@@ -132,10 +132,7 @@ func (l *Lookout) measure(ctx context.Context, observer *Observer, dirty wake.Si
 			l.reported.Raise()
 		}
 		l.mu.Unlock()
-		select {
-		case <-ctx.Done():
-		case <-time.After(l.pause):
-		}
+		wake.Sleep(ctx, l.pause)
 	}
 }
 

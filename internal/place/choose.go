@@ -24,6 +24,11 @@ func (s *scheduler) choose(c *claimant) {
 		}
 	}
 
+	s.recordChoice(c, chosen, count)
+}
+
+// recordChoice lists the chosen clusters, and says why the first few others are not. Count is what maxClusters bounds.
+func (s *scheduler) recordChoice(c *claimant, chosen []bool, count int) {
 	// The reasons stand until replicas are placed again.
 	earlier := c.spec.NotChosen
 	if c.measured() || slices.ContainsFunc(c.spec.Workloads, func(w appsapi.PlacedWorkload) bool { return w.Unplaced > 0 }) {

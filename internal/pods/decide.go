@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // Outcome is what becomes of a pod.
@@ -126,7 +128,7 @@ func (a *attempt) preempt(nominated *node) Decision {
 		Outcome: Preempts, Node: best.node.name, Victims: a.cluster.describeVictims(best.victims),
 		ClearedNominations: a.outrankedNominations(best.node),
 		Reason: fmt.Sprintf("no node fits; evicting %s of lower priority from %s resolves %s",
-			counted(len(best.victims), "pod"), best.node.name, Obstacles(a.failuresOn(best.node))),
+			phrase.Count(len(best.victims), "pod"), best.node.name, Obstacles(a.failuresOn(best.node))),
 	}
 }
 

@@ -60,7 +60,7 @@ func SortQueue(queue []*corev1.Pod) {
 func (c *Cluster) SetPod(pod *corev1.Pod) {
 	c.RemovePod(pod.Namespace, pod.Name)
 	switch {
-	case Finished(pod):
+	case admit.Finished(pod):
 	case pod.Spec.NodeName != "":
 		c.addPod(pod, pod.Spec.NodeName, false)
 	case pod.Status.NominatedNodeName != "":

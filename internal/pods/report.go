@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // Failure is one reason why nodes cannot take a pod. A node counts under the first filter that it fails, and
@@ -24,7 +26,7 @@ type Failure struct {
 
 // String says, for example, "insufficient cpu on 3 nodes (n2 is nearest, short by 500m)".
 func (f Failure) String() string {
-	text := f.Reason + " on " + counted(f.Nodes, "node")
+	text := f.Reason + " on " + phrase.Count(f.Nodes, "node")
 	switch {
 	case f.Resource == "":
 		return text
@@ -32,13 +34,6 @@ func (f Failure) String() string {
 		return fmt.Sprintf("%s (%s is short by %s)", text, f.NearestNode, &f.Shortfall)
 	}
 	return fmt.Sprintf("%s (%s is nearest, short by %s)", text, f.NearestNode, &f.Shortfall)
-}
-
-func counted(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }
 
 func joinFailures(failures []Failure) string {

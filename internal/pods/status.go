@@ -7,11 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Finished tells whether a pod has ended for good, and so holds no room.
-func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // Condition returns a pod's condition of a type, or the zero value.
 func Condition(status *corev1.PodStatus, kind corev1.PodConditionType) corev1.PodCondition {
 	if i := conditionIndex(status, kind); i >= 0 {

@@ -7,6 +7,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
@@ -36,7 +37,7 @@ func (r *run) divide(s *subscription, sub *appsapi.Subscription) {
 	}
 	for _, w := range s.division.Workloads {
 		if w.Unplaced > 0 && len(decided.Steps) > 0 {
-			r.warnings.add(s.note(NoEffect, fmt.Sprintf("%d of %s of %s unplaced: %s", w.Unplaced, release.Count(w.Replicas, "replica"), w.ObjectRef, w.Shortfall)))
+			r.warnings.add(s.note(NoEffect, fmt.Sprintf("%d of %s of %s unplaced: %s", w.Unplaced, phrase.Count(w.Replicas, "replica"), w.ObjectRef, w.Shortfall)))
 		}
 	}
 	if fleet.DividingOf(&sub.Spec) != "" {

@@ -6,7 +6,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // Topic says what kind of thing a Note reports.
@@ -58,7 +58,7 @@ func (n Note) String() string {
 	}
 }
 
-func firstFew(names []string) string { return release.FirstFew(names, 3) }
+func firstFew(names []string) string { return phrase.FirstFew(names, 3) }
 
 // notebook gathers notes, and joins those with the same message.
 type notebook map[string]*Note

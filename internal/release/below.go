@@ -5,6 +5,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // below returns a child hub's counts, or nil. Its clusters count as ready only while the hub is heard and has what it should.
@@ -56,9 +57,9 @@ func MemberNoun(status *appsapi.SubscriptionStatus) string {
 
 // DescribeTally gives the form used in messages, such as "2990 of 3000 clusters ready through 3 hubs, 10 failed".
 func DescribeTally(t appsapi.Tally) string {
-	text := fmt.Sprintf("%d of %s ready", t.Ready, Count(t.Clusters, "cluster"))
+	text := fmt.Sprintf("%d of %s ready", t.Ready, phrase.Count(t.Clusters, "cluster"))
 	if t.Hubs > 0 {
-		text += " through " + Count(t.Hubs, "hub")
+		text += " through " + phrase.Count(t.Hubs, "hub")
 	}
 	if t.Failed > 0 {
 		text += fmt.Sprintf(", %d failed", t.Failed)

@@ -10,6 +10,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/condition"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 func listed[T any](all []T) []T { return slices.Clone(all[:min(len(all), appsapi.MaxListedClusters)]) }
@@ -51,7 +52,7 @@ func describeUnplaced(workloads []appsapi.WorkloadStatus) string {
 	if len(short) == 0 {
 		return "some replicas are unplaced"
 	}
-	return fmt.Sprintf("%d of %s of %s unplaced%s: %s", short[0].Unplaced, Count(short[0].Replicas, "replica"), short[0].ObjectRef, andMore(len(short)-1, "workload"), short[0].Shortfall)
+	return fmt.Sprintf("%d of %s of %s unplaced%s: %s", short[0].Unplaced, phrase.Count(short[0].Replicas, "replica"), short[0].ObjectRef, andMore(len(short)-1, "workload"), short[0].Shortfall)
 }
 
 func sumShares(step *Step) *int32 {
@@ -88,11 +89,11 @@ func preemptionConditions(placement *appsapi.PlacementSpec) (conditions []metav1
 		}
 		slices.Sort(clusters)
 		conditions = append(conditions, condition.New(appsapi.ConditionPreempting, true, appsapi.ReasonPreempting,
-			fmt.Sprintf("taking room in %s from Subscription %s", FirstFew(slices.Compact(clusters), 5), FirstFew(victims, 10))))
+			fmt.Sprintf("taking room in %s from Subscription %s", phrase.FirstFew(slices.Compact(clusters), 5), phrase.FirstFew(victims, 10))))
 	} else if last := placement.LastPreemption; last != nil {
 		reason, message := appsapi.ReasonPlaced, fmt.Sprintf("took room from Subscription %s at %s", some(last.Victims, len(last.Victims)), clock(last.Time))
 		if last.NotBefore != nil {
-			reason, message = appsapi.ReasonBackOff, fmt.Sprintf("%s and did not get it (%s in a row); it preempts nothing before %s", message, Count(last.Failures, "time"), clock(*last.NotBefore))
+			reason, message = appsapi.ReasonBackOff, fmt.Sprintf("%s and did not get it (%s in a row); it preempts nothing before %s", message, phrase.Count(last.Failures, "time"), clock(*last.NotBefore))
 		}
 		conditions = append(conditions, condition.New(appsapi.ConditionPreempting, false, reason, message))
 	}
@@ -107,9 +108,9 @@ func preempted(losses []appsapi.Loss) metav1.Condition {
 	var outstanding int32
 	for _, loss := range slices.Backward(losses) {
 		outstanding += loss.Outstanding
-		parts = append(parts, fmt.Sprintf("%s of %s in %s to Subscription %s", Count(loss.Replicas, "replica"), loss.Workload, loss.Cluster, loss.To))
+		parts = append(parts, fmt.Sprintf("%s of %s in %s to Subscription %s", phrase.Count(loss.Replicas, "replica"), loss.Workload, loss.Cluster, loss.To))
 	}
-	message := fmt.Sprintf("gave up %s, last at %s", strings.ReplaceAll(FirstFew(parts, 4), ", ", " and "), clock(losses[len(losses)-1].Time))
+	message := fmt.Sprintf("gave up %s, last at %s", strings.ReplaceAll(phrase.FirstFew(parts, 4), ", ", " and "), clock(losses[len(losses)-1].Time))
 	if outstanding == 0 {
 		return condition.New(appsapi.ConditionPreempted, false, appsapi.ReasonPlaced, message+"; all have a place again")
 	}

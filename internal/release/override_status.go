@@ -13,6 +13,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/condition"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/render"
 )
 
@@ -74,13 +75,13 @@ func SummarizeOverride(in *OverrideInput) appsapi.OverrideStatus {
 	switch {
 	case !ready:
 	case t.waiting != nil:
-		reason, message = appsapi.ReasonPending, fmt.Sprintf("pending in %s, until the next change or %s", Count(status.Pending, "cluster"), Command("sync", *t.waiting))
+		reason, message = appsapi.ReasonPending, fmt.Sprintf("pending in %s, until the next change or %s", phrase.Count(status.Pending, "cluster"), Command("sync", *t.waiting))
 	case status.Pending > 0:
-		reason, message = appsapi.ReasonPending, "due in "+Count(status.Pending, "cluster")+"; if it stays so, 'atoll status' says what holds it up"
+		reason, message = appsapi.ReasonPending, "due in "+phrase.Count(status.Pending, "cluster")+"; if it stays so, 'atoll status' says what holds it up"
 	case len(remarks) > 0:
 		reason, message = remarks[0].Reason, remarks[0].Message
 	default:
-		reason, message = appsapi.ReasonReady, "applied in "+Count(status.Applied, "cluster")
+		reason, message = appsapi.ReasonReady, "applied in "+phrase.Count(status.Applied, "cluster")
 	}
 	conditions := append([]metav1.Condition{condition.New(appsapi.ConditionReady, ready, reason, message)}, remarks...)
 	status.Observation = condition.Observe(in.Previous, in.Generation, in.Now, conditions...)

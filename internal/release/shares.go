@@ -11,6 +11,27 @@ import (
 // decideShares gives every divided workload in every Description a share, so that no member ever gets the full count.
 func (in *Input) decideShares(plan *Plan) {
 	d := &plan.Division
+	in.listShares(plan)
+	if d.goals == nil {
+		return
+	}
+	for _, w := range d.workloads {
+		in.move(plan, w)
+	}
+	for i := range plan.Steps {
+		switch step := &plan.Steps[i]; {
+		case !step.Eligible:
+		case step.lost:
+			step.FailedOver = in.rules.Digest
+		case d.Demand != nil || in.rules.Outdates(step.FailedOver) || in.Subscription.Spec.Failover == nil || slices.ContainsFunc(d.goals[step.Cluster.Name], positive):
+			step.FailedOver = ""
+		}
+	}
+}
+
+// listShares says which workloads each step has a share of. It changes no count.
+func (in *Input) listShares(plan *Plan) {
+	d := &plan.Division
 	targets := map[*Subject][]place.Workload{}
 	for i := range plan.Steps {
 		step := &plan.Steps[i]
@@ -33,21 +54,6 @@ func (in *Input) decideShares(plan *Plan) {
 			in.list(plan, step, targets[subject])
 		case step.Eligible && step.Placed() && d.goals != nil:
 			in.list(plan, step, in.delivered(step, d.workloads))
-		}
-	}
-	if d.goals == nil {
-		return
-	}
-	for _, w := range d.workloads {
-		in.move(plan, w)
-	}
-	for i := range plan.Steps {
-		switch step := &plan.Steps[i]; {
-		case !step.Eligible:
-		case step.lost:
-			step.FailedOver = in.rules.Digest
-		case d.Demand != nil || in.rules.Outdates(step.FailedOver) || in.Subscription.Spec.Failover == nil || slices.ContainsFunc(d.goals[step.Cluster.Name], positive):
-			step.FailedOver = ""
 		}
 	}
 }

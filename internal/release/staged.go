@@ -165,8 +165,7 @@ func describeHealth(m *rollout.Member, d *appsapi.Description) {
 
 // decide moves one cluster, if it may. Status is the rollout as it is about to be stored.
 func (s *staged) decide(step *Step, status *appsapi.RolloutStatus, isTurn bool) {
-	// steady is set when nothing is waiting to be written to the status first.
-	steady := s.plan.Trigger.Token == "" && status.ID != "" && status.ID == s.stored.ID && status.Phase == s.stored.Phase && status.Observed == s.stored.Observed
+	steady := s.steady(status)
 	if steady && status.Phase == appsapi.RolloutProgressing && !step.Placed() {
 		isTurn = isTurn || rollout.Stage(s.stored, step.Stage).State == appsapi.StagePassed
 	}
@@ -175,7 +174,7 @@ func (s *staged) decide(step *Step, status *appsapi.RolloutStatus, isTurn bool) 
 		step.Next, step.Obstacle = nil, ""
 		s.hold(s.plan, step)
 	case s.plan.Block.Reason == appsapi.ReasonSuspended:
-	case s.stored.Phase == appsapi.RolloutRolledBack && status.ID == s.stored.ID && step.Placed() && step.Description.Spec.Change.Series == status.Series:
+	case s.runsRolledBack(step, status):
 		step.Cause = "the rollout was rolled back"
 		target, err := s.fallback(s.plan, step, status)
 		s.try(step, target, err)
@@ -186,12 +185,31 @@ func (s *staged) decide(step *Step, status *appsapi.RolloutStatus, isTurn bool) 
 	case step.Next != nil && steady && isTurn:
 		step.Next.Series = status.Series
 		s.try(step, step.Next, nil)
-	case step.Placed() && !s.hurry(step, steady) && steady && step.Next == nil:
-		s.restamp(step)
+	case step.Placed():
+		if hurried := s.hurry(step, steady); !hurried && steady && step.Next == nil {
+			s.restamp(step)
+		}
 	}
-	if step.Action == Move && step.Target.Revision == s.revision && step.Target.Restores == 0 && step.Target.Record.SubscriptionGeneration == s.Subscription.Generation {
+	if step.Action == Move && s.isGoal(step.Target) {
 		step.Next = nil
 	}
+}
+
+// steady tells whether nothing is waiting to be written to the status first.
+func (s *staged) steady(status *appsapi.RolloutStatus) bool {
+	return s.plan.Trigger.Token == "" && status.ID != "" &&
+		status.ID == s.stored.ID && status.Phase == s.stored.Phase && status.Observed == s.stored.Observed
+}
+
+// runsRolledBack tells whether a cluster still has what a rollout gave it whose rollback is stored.
+func (s *staged) runsRolledBack(step *Step, status *appsapi.RolloutStatus) bool {
+	return s.stored.Phase == appsapi.RolloutRolledBack && status.ID == s.stored.ID &&
+		step.Placed() && step.Description.Spec.Change.Series == status.Series
+}
+
+// isGoal tells whether a move leaves a cluster nothing more to get from this rollout.
+func (s *staged) isGoal(target *Target) bool {
+	return target.Revision == s.revision && target.Restores == 0 && target.Record.SubscriptionGeneration == s.Subscription.Generation
 }
 
 // welcome gives a new cluster the last Revision that completed.

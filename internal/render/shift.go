@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/kinds"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/pods/admit"
 	"github.com/atoll-fleet/atoll/internal/pods/qos"
 	"github.com/atoll-fleet/atoll/internal/workload"
@@ -156,10 +156,7 @@ func (r *ShiftReport) Message() string {
 	for _, override := range r.Overrides[:min(few, len(r.Overrides))] {
 		names = append(names, override.Describe())
 	}
-	who := strings.Join(names, ", ")
-	if more := len(r.Overrides) - few; more > 0 {
-		who += fmt.Sprintf(" and %d more", more)
-	}
+	who := phrase.Sample(names, few, len(r.Overrides))
 	verb := "changes"
 	if len(r.Overrides) > 1 {
 		verb = "change"

@@ -67,12 +67,7 @@ func (s *Strategy) Advance(status *appsapi.RolloutStatus, in Input) Progress {
 	}
 	next := p.Status
 	next.Stages = nil
-	lastStarted := 0
-	for i, st := range s.stages {
-		if Stage(status, st.name).Since != nil {
-			lastStarted = i
-		}
-	}
+	lastStarted := s.lastStarted(status)
 	open, proven := true, false
 	for i, st := range s.stages {
 		g := gate{Strategy: s, stage: st, in: &in, status: Stage(status, st.name), proven: proven}
@@ -99,15 +94,34 @@ func (s *Strategy) Advance(status *appsapi.RolloutStatus, in Input) Progress {
 			next.Stages = append(next.Stages, g.status)
 		}
 	}
-	if open && len(in.Members) > 0 { // clusters that come back must not find an untried Revision completed
-		next.Phase, next.CompletedRevision = appsapi.RolloutCompleted, next.Revision
-	} else if i := slices.IndexFunc(next.Stages, func(s appsapi.StageStatus) bool { return s.State == appsapi.StageFailed }); i >= 0 {
-		next.Phase, next.Message = appsapi.RolloutPaused, "stage "+next.Stages[i].Name+" failed: "+next.Stages[i].Message
-		if s.rollsBack && next.CompletedRevision > 0 {
-			next.Phase = appsapi.RolloutRolledBack
+	s.conclude(next, open && len(in.Members) > 0) // clusters that come back must not find an untried Revision completed
+	return p
+}
+
+// lastStarted returns the index of the last stage that has started, or 0.
+func (s *Strategy) lastStarted(status *appsapi.RolloutStatus) (index int) {
+	for i, st := range s.stages {
+		if Stage(status, st.name).Since != nil {
+			index = i
 		}
 	}
-	return p
+	return index
+}
+
+// conclude ends a rollout that is through all its stages, and stops one with a stage that has failed.
+func (s *Strategy) conclude(status *appsapi.RolloutStatus, through bool) {
+	if through {
+		status.Phase, status.CompletedRevision = appsapi.RolloutCompleted, status.Revision
+		return
+	}
+	i := slices.IndexFunc(status.Stages, func(stage appsapi.StageStatus) bool { return stage.State == appsapi.StageFailed })
+	if i < 0 {
+		return
+	}
+	status.Phase, status.Message = appsapi.RolloutPaused, "stage "+status.Stages[i].Name+" failed: "+status.Stages[i].Message
+	if s.rollsBack && status.CompletedRevision > 0 {
+		status.Phase = appsapi.RolloutRolledBack
+	}
 }
 
 // Abort rolls a rollout back if the annotation's value names it, and if there is something to go back to.

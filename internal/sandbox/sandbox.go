@@ -18,6 +18,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/etcd"
 	"github.com/atoll-fleet/atoll/internal/sandbox/control"
 	"github.com/atoll-fleet/atoll/internal/store"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 // MaxCount bounds the members, as each is a whole API server.
@@ -46,7 +47,7 @@ type Sandbox struct {
 	// stopped names the members that have data but do not run.
 	stopped []string
 	tasks   *tasks
-	changed chan struct{}
+	changed wake.Signal
 	// unlock is called when all has ended.
 	unlock func()
 }
@@ -70,7 +71,7 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	if err := CheckCount(options.Count); err != nil {
 		return nil, err
 	}
-	s := &Sandbox{options: options, tasks: newTasks(ctx), changed: make(chan struct{}, 1), unlock: func() {}}
+	s := &Sandbox{options: options, tasks: newTasks(ctx), changed: wake.New(), unlock: func() {}}
 	if err := s.start(s.tasks.ctx); err != nil {
 		s.tasks.stop()
 		return nil, errors.Join(s.Wait(), err)
@@ -215,10 +216,7 @@ func (s *Sandbox) relayRenewals(ctx context.Context, m *member) {
 			return
 		case <-m.authority.Changed():
 		}
-		select {
-		case s.changed <- struct{}{}:
-		default:
-		}
+		s.changed.Raise()
 	}
 }
 

@@ -33,3 +33,11 @@ func (s Signal) Await(ctx context.Context, atMost time.Duration) {
 
 // Sleep returns early if ctx ends.
 func Sleep(ctx context.Context, duration time.Duration) { Signal(nil).Await(ctx, duration) }
+
+// BackOff is the pause after failures in a row: first, doubled for each of them, and at most limit.
+func BackOff(first time.Duration, failures int, limit time.Duration) time.Duration {
+	if failures = max(failures, 0); first > limit>>failures {
+		return limit
+	}
+	return first << failures
+}

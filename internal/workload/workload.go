@@ -69,12 +69,6 @@ func describe(source string, ref appsapi.ObjectRef) string {
 	return source + ": " + ref.String()
 }
 
-// SpecField gives the field that holds the pods' spec, such as "spec.template.spec".
-func (w *Workload) SpecField() string {
-	path, _ := SpecPath(w.Ref)
-	return strings.Join(path, ".")
-}
-
 // SpecPath returns where an object keeps its pods' spec, if its kind makes pods.
 func SpecPath(ref appsapi.ObjectRef) ([]string, bool) {
 	path, found := kinds.PodSpecPath(ref.Group, ref.Kind)

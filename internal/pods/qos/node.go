@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // Node is a machine and the pods on it.
@@ -76,7 +78,7 @@ func (v *Inventory) SetNode(node *corev1.Node) {
 // SetPod adds an admitted pod, unless it has finished or has no node.
 func (v *Inventory) SetPod(pod *corev1.Pod) {
 	key := podKey{pod.Namespace, pod.Name}
-	if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if pod.Spec.NodeName == "" || admit.Finished(pod) {
 		delete(v.pods, key)
 		return
 	}

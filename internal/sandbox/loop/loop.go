@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
+	"github.com/atoll-fleet/atoll/internal/wake"
 	"github.com/atoll-fleet/atoll/internal/workloop"
 )
 
@@ -31,7 +32,7 @@ type Loop struct {
 	pods, nodes cache.SharedIndexInformer
 	watches     []watch
 	queue       workloop.Queue[string]
-	changed     chan struct{}
+	changed     wake.Signal
 	unseen      []write
 }
 
@@ -46,7 +47,7 @@ type Pass func(ctx context.Context, key string) (next time.Time, err error)
 // New returns a loop whose Events come from the named component.
 func New(name string, client kubernetes.Interface, factory informers.SharedInformerFactory) *Loop {
 	return &Loop{
-		name: name, client: client, factory: factory, changed: make(chan struct{}, 1),
+		name: name, client: client, factory: factory, changed: wake.New(),
 		pods: factory.Core().V1().Pods().Informer(), nodes: factory.Core().V1().Nodes().Informer(),
 	}
 }
@@ -79,7 +80,7 @@ func (l *Loop) Run(ctx context.Context, pass Pass) error {
 			if ctx.Err() != nil {
 				return nil // the informer has stopped because ctx has ended
 			}
-			return fmt.Errorf("starting %s: %w", l.name, err)
+			return fmt.Errorf("start %s: %w", l.name, err)
 		}
 		defer func() { _ = w.informer.RemoveEventHandler(handler) }() // fails only for another informer's handler
 		synced = append(synced, handler.HasSynced)
@@ -98,10 +99,7 @@ func (l *Loop) notice(w watch, object any) {
 	if key := w.keyOf(object); key != "" {
 		l.queue.Add(key)
 	}
-	select {
-	case l.changed <- struct{}{}:
-	default:
-	}
+	l.changed.Raise()
 }
 
 func (l *Loop) step(ctx context.Context, key string, pass Pass) error {

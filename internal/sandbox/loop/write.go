@@ -86,7 +86,7 @@ func (l *Loop) Bind(ctx context.Context, pod *corev1.Pod, node string) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}, metav1.CreateOptions{})
-	return l.wrote(l.podWrite(pod, func(cached metav1.Object) bool { return cached.(*corev1.Pod).Spec.NodeName != "" }), "binding pod", err)
+	return l.wrote(l.podWrite(pod, func(cached metav1.Object) bool { return cached.(*corev1.Pod).Spec.NodeName != "" }), "bind pod", err)
 }
 
 // SetPodStatus writes the status of a pod, unless the pod has changed since it was read.
@@ -94,7 +94,7 @@ func (l *Loop) SetPodStatus(ctx context.Context, pod *corev1.Pod, status *corev1
 	changed := *pod
 	changed.Status, changed.ManagedFields = *status, nil // without them, the server keeps those that it has
 	stored, err := l.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &changed, metav1.UpdateOptions{})
-	return l.wrote(l.podWrite(pod, sinceUnless(err, stored)), "writing the status of pod", err)
+	return l.wrote(l.podWrite(pod, sinceUnless(err, stored)), "write the status of pod", err)
 }
 
 // DeletePod deletes a pod with its own grace period or, if now is set, with none.
@@ -107,13 +107,13 @@ func (l *Loop) DeletePod(ctx context.Context, pod *corev1.Pod, now bool) error {
 	return l.wrote(l.podWrite(pod, func(cached metav1.Object) bool {
 		grace := cached.GetDeletionGracePeriodSeconds()
 		return cached.GetDeletionTimestamp() != nil && (!now || grace == nil || *grace == 0)
-	}), "deleting pod", err)
+	}), "delete pod", err)
 }
 
 // UpdateNode writes the labels and spec of a node, and returns what is stored.
 func (l *Loop) UpdateNode(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
 	stored, err := l.client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
-	return stored, l.wrote(l.nodeWrite(node, sinceUnless(err, stored)), "writing node", err)
+	return stored, l.wrote(l.nodeWrite(node, sinceUnless(err, stored)), "write node", err)
 }
 
 // SetNodeStatus writes the status of a node.
@@ -121,7 +121,7 @@ func (l *Loop) SetNodeStatus(ctx context.Context, node *corev1.Node, status *cor
 	changed := *node
 	changed.Status = *status
 	stored, err := l.client.CoreV1().Nodes().UpdateStatus(ctx, &changed, metav1.UpdateOptions{})
-	return l.wrote(l.nodeWrite(node, sinceUnless(err, stored)), "writing the status of node", err)
+	return l.wrote(l.nodeWrite(node, sinceUnless(err, stored)), "write the status of node", err)
 }
 
 func sinceUnless(err error, stored metav1.Object) func(metav1.Object) bool {

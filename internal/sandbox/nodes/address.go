@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/atoll-fleet/atoll/internal/pods"
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // addresses hands out the lowest that are free. They are only shown: nothing listens on them.
@@ -25,7 +25,7 @@ func nodeAddresses(nodes []*corev1.Node) *addresses {
 func podAddresses(all []*corev1.Pod) *addresses {
 	a := &addresses{netip.AddrFrom4([4]byte{10, 244, 0, 1}), map[string]bool{}}
 	for _, pod := range all {
-		if !pods.Finished(pod) {
+		if !admit.Finished(pod) {
 			a.taken[pod.Status.PodIP] = true
 		}
 	}

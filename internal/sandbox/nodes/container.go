@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 // The exit codes of a process that SIGKILL or SIGTERM ends.
@@ -96,7 +98,7 @@ func backOff(restarts int32) time.Duration {
 	if restarts <= 0 {
 		return 0
 	}
-	return min(firstBackOff<<min(restarts-1, 8), longestBackOff)
+	return wake.BackOff(firstBackOff, int(restarts-1), longestBackOff)
 }
 
 func (c *container) start() {

@@ -208,7 +208,7 @@ func TestPodsThatEnd(t *testing.T) {
 		w := newWorld(t)
 		pod := w.add("job", c.annotations, c.spec)
 		w.wait(c.after)
-		if w.want(pod, c.want); pods.Finished(pod) {
+		if w.want(pod, c.want); admit.Finished(pod) {
 			w.wantRest()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/atoll-fleet/atoll/internal/pods"
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // arrivals has the resourceVersion at which each waiting pod was first seen. It orders the pods that were created
@@ -21,7 +22,7 @@ func (a arrivals) queue(all []*corev1.Pod) ([]*corev1.Pod, arrivals) {
 	waiting := arrivals{}
 	for _, pod := range all {
 		ours := cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName) == corev1.DefaultSchedulerName
-		if ours && pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !pods.Finished(pod) {
+		if ours && pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !admit.Finished(pod) {
 			queue, waiting[pod.UID] = append(queue, pod), cmp.Or(a[pod.UID], pod.ResourceVersion)
 		}
 	}

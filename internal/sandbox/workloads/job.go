@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 func planJob(job *batchv1.Job, pods []*corev1.Pod, now time.Time) (p plan) {
@@ -127,7 +129,7 @@ func retryTime(pods []*corev1.Pod) (last time.Time) {
 		}
 		last = slices.MaxFunc(times, time.Time.Compare)
 	}
-	return last.Add(min(10*time.Second<<min(len(failed)-1, 6), 6*time.Minute))
+	return last.Add(wake.BackOff(10*time.Second, len(failed)-1, 6*time.Minute))
 }
 
 func jobPods(job *batchv1.Job, n int, completed indexes, running []*corev1.Pod) (pods []*corev1.Pod) {

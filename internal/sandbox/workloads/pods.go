@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 func replicas(stated *int32) int32 { return ptr.Deref(stated, 1) }
@@ -32,13 +34,9 @@ func count[T any](items []T, counts func(T) bool) (n int32) {
 	return n
 }
 
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
+func active(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !admit.Finished(pod) }
 
-func active(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !finished(pod) }
-
-func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !finished(pod) }
+func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !admit.Finished(pod) }
 
 func readySince(pod *corev1.Pod) (time.Time, bool) {
 	for _, c := range pod.Status.Conditions {

@@ -26,7 +26,8 @@ func rolledOut(d *appsv1.Deployment, status appsv1.DeploymentStatus) bool {
 	return status.Replicas == desired && status.UpdatedReplicas == desired && status.AvailableReplicas == desired
 }
 
-func (p *plan) deploymentStatus(d *appsv1.Deployment, r *rollout, current *appsv1.ReplicaSet, sets []*appsv1.ReplicaSet, now time.Time) appsv1.DeploymentStatus {
+// sumReplicaSets returns a status without conditions, and why pods cannot be made, if a ReplicaSet says so.
+func sumReplicaSets(d *appsv1.Deployment, current *appsv1.ReplicaSet, sets []*appsv1.ReplicaSet) (appsv1.DeploymentStatus, *appsv1.ReplicaSetCondition) {
 	status := appsv1.DeploymentStatus{ObservedGeneration: d.Generation, CollisionCount: d.Status.CollisionCount}
 	var refusal *appsv1.ReplicaSetCondition
 	for _, set := range sets {
@@ -42,6 +43,11 @@ func (p *plan) deploymentStatus(d *appsv1.Deployment, r *rollout, current *appsv
 		status.UpdatedReplicas = current.Status.Replicas
 	}
 
+	return status, refusal
+}
+
+func (p *plan) deploymentStatus(d *appsv1.Deployment, r *rollout, current *appsv1.ReplicaSet, sets []*appsv1.ReplicaSet, now time.Time) appsv1.DeploymentStatus {
+	status, refusal := sumReplicaSets(d, current, sets)
 	set := func(name appsv1.DeploymentConditionType, state corev1.ConditionStatus, reason, message string) *appsv1.DeploymentCondition {
 		c, was := appsv1.DeploymentCondition{Type: name, Status: state, Reason: reason, Message: message}, deploymentCondition(d, name)
 		c.LastUpdateTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)

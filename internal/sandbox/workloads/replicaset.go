@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // keptFailures is how many failed pods a ReplicaSet leaves to be looked at. A real cluster collects them much later.
@@ -16,7 +18,7 @@ const keptFailures = 5
 
 func planReplicaSet(set *appsv1.ReplicaSet, pods []*corev1.Pod, now time.Time) (p plan) {
 	running, available := where(pods, active), p.availability(set.Spec.MinReadySeconds, now)
-	failed := where(pods, func(pod *corev1.Pod) bool { return finished(pod) && pod.DeletionTimestamp == nil })
+	failed := where(pods, func(pod *corev1.Pod) bool { return admit.Finished(pod) && pod.DeletionTimestamp == nil })
 	slices.SortStableFunc(failed, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	for _, pod := range failed[min(len(failed), keptFailures):] {
 		p.add(remove, pod)

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // ordinalOf returns -1 unless the name is the prefix, a dash and a number.
@@ -110,7 +112,7 @@ func (s *stateful) scaleUp(p *plan, now time.Time) bool {
 
 // clearAway tells whether to delete a pod that has ended, to make way for its successor. The pause keeps one that always fails from spinning.
 func (p *plan) clearAway(pod *corev1.Pod, now time.Time) bool {
-	return finished(pod) && pod.DeletionTimestamp == nil && p.due(pod.CreationTimestamp.Add(10*time.Second), now)
+	return admit.Finished(pod) && pod.DeletionTimestamp == nil && p.due(pod.CreationTimestamp.Add(10*time.Second), now)
 }
 
 func (s *stateful) scaleDown(p *plan) bool {

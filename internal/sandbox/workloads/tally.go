@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 )
 
 // tally is how a Job's pods have ended, including those that its status does not count yet.
@@ -46,7 +48,7 @@ func (p *plan) countPods(job *batchv1.Job, pods []*corev1.Pod) tally {
 			if index := indexOf(pod); indexed(job) && index >= 0 && index < completions {
 				t.completed[index] = true
 			}
-		case finished(pod), terminating(pod) && (!awaitsEnd || pod.Spec.NodeName == ""):
+		case admit.Finished(pod), terminating(pod) && (!awaitsEnd || pod.Spec.NodeName == ""):
 			uncounted.Failed = append(uncounted.Failed, pod.UID)
 		}
 	}

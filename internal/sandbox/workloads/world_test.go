@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
+	"github.com/atoll-fleet/atoll/internal/pods/admit"
 	"github.com/atoll-fleet/atoll/internal/sandbox/sim"
 	"github.com/atoll-fleet/atoll/internal/workload"
 )
@@ -87,7 +88,7 @@ func (w *world) apply(change write) {
 			w.log = append(w.log, "-"+pod.Name)
 		}
 	}
-	if o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0 && (!isPod || finished(pod) || pod.Spec.NodeName == "") {
+	if o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0 && (!isPod || admit.Finished(pod) || pod.Spec.NodeName == "") {
 		_ = store.Delete(o)
 	} else {
 		_ = store.Update(o)
@@ -140,7 +141,7 @@ func (w *world) control(k key) bool {
 func (w *world) runPod(k key) bool {
 	pod, _ := w.get(k).(*corev1.Pod)
 	switch {
-	case pod == nil || finished(pod):
+	case pod == nil || admit.Finished(pod):
 		return false
 	case terminating(pod):
 		w.end(pod.Name, corev1.PodFailed)
