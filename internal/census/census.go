@@ -22,7 +22,8 @@ func Take(members []*clustersapi.ManagedCluster) clustersapi.Census {
 		answers := meta.IsStatusConditionTrue(member.Status.Conditions, clustersapi.ConditionReady)
 		below := clustersapi.Census{Clusters: 1, Ready: 1}
 		if member.Spec.Hub {
-			if below = (clustersapi.Census{Levels: 1}); member.Status.Below != nil {
+			below = clustersapi.Census{Levels: 1}
+			if member.Status.Below != nil {
 				below = *member.Status.Below
 			}
 			if below.Levels >= MaxLevels {
@@ -30,7 +31,8 @@ func Take(members []*clustersapi.ManagedCluster) clustersapi.Census {
 			}
 			hubs, levels = hubs+1+int64(below.Hubs), max(levels, below.Levels+1)
 		}
-		if clusters += int64(below.Clusters); answers {
+		clusters += int64(below.Clusters)
+		if answers {
 			ready += int64(below.Ready)
 		}
 	}

@@ -70,7 +70,8 @@ func (p *Publisher) store(ctx context.Context, counted clustersapi.Census) error
 		return nil
 	}
 	text, _ := json.Marshal(counted) // numbers always encode
-	if metav1.SetMetaDataAnnotation(&lease.ObjectMeta, clustersapi.AnnotationCensus, string(text)); lease.UID == "" {
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, clustersapi.AnnotationCensus, string(text))
+	if lease.UID == "" {
 		return p.Writer.Create(ctx, lease)
 	}
 	return p.Writer.Update(ctx, lease)

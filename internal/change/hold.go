@@ -49,7 +49,8 @@ func WithHolds(object *unstructured.Unstructured, holds Holds) *unstructured.Uns
 			annotations[key] = value
 		}
 	}
-	if maps.Copy(annotations, holds); len(annotations) == 0 {
+	maps.Copy(annotations, holds)
+	if len(annotations) == 0 {
 		annotations = nil
 	}
 	object = object.DeepCopy()

@@ -91,7 +91,8 @@ func stateOf(templates []*fleet.Template, objects map[appsapi.ObjectRef]*unstruc
 			state.Subscriptions = append(state.Subscriptions, sub)
 		case appsapi.KindHelmChart:
 			hc := &appsapi.HelmChart{}
-			if decode(hc); err == nil {
+			decode(hc)
+			if err == nil {
 				var t *fleet.Template
 				t, err = fleet.NewChart(hc, "", nil)
 				state.Templates = append(state.Templates, t)

@@ -42,7 +42,8 @@ func (p *Plan) Overridden(template *fleet.Template, field patch.Pointer) string 
 			}
 		}
 	}
-	if slices.Sort(clusters); len(clusters) == 0 {
+	slices.Sort(clusters)
+	if len(clusters) == 0 {
 		return ""
 	}
 	return describeClusters(slices.Compact(clusters))

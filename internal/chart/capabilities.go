@@ -39,7 +39,8 @@ type member struct {
 }
 
 func (m member) lookup(apiVersion, kind, namespace, name string) map[string]any {
-	if *m.asked = true; !m.hasObjects {
+	*m.asked = true
+	if !m.hasObjects {
 		return map[string]any{}
 	}
 	blank := func() map[string]any { return map[string]any{} }

@@ -129,7 +129,8 @@ type frozenChart struct {
 func EncodeRevision(revision Revision) ([]byte, error) {
 	document := revisionDocument{header: header{format}, Templates: []json.RawMessage{}, Globalizations: revision.Globalizations}
 	for _, t := range revision.Templates {
-		if document.Templates = append(document.Templates, t.JSON); t.Chart != nil {
+		document.Templates = append(document.Templates, t.JSON)
+		if t.Chart != nil {
 			document.Charts = append(document.Charts, frozenChart{t.Ref, t.Chart.Frozen()})
 		}
 	}

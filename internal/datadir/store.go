@@ -35,7 +35,8 @@ func (d *Dir) Store(ctx context.Context, external *External, options etcd.Option
 	ctx, cancel := store.Guard(ctx)
 	defer cancel(nil)
 	next.ID, err = d.identify(ctx, store.Client(), next)
-	if next.Unfinished = ""; err == nil && string(next.encode()) != string(d.record.encode()) {
+	next.Unfinished = ""
+	if err == nil && string(next.encode()) != string(d.record.encode()) {
 		err = d.save(next)
 	}
 	if err != nil {

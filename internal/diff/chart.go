@@ -18,7 +18,8 @@ func (w *world) lineUp(rendered []*render.Object) objects {
 	}
 	var all objects
 	for i, object := range rendered {
-		if all = append(all, object.Steady()); object.Release != nil && (i == 0 || rendered[i-1].Release != object.Release) {
+		all = append(all, object.Steady())
+		if object.Release != nil && (i == 0 || rendered[i-1].Release != object.Release) {
 			all = append(all, w.releaseObject(object.Release))
 		}
 	}

@@ -43,7 +43,8 @@ func compare(w *world, outlooks []*outlook, options Options) (*Report, error) {
 	shown := slices.DeleteFunc(slices.Clone(outlooks), func(o *outlook) bool { return options.Shows != nil && !options.Shows(fleet.RefTo(o.sub)) })
 	done := 0
 	c.advance = func() {
-		if done++; options.Progress != nil {
+		done++
+		if options.Progress != nil {
 			options.Progress(done, len(shown)*len(clusters))
 		}
 	}

@@ -194,7 +194,8 @@ func (p *past) has(present *release.Subject, step *release.Step) objects {
 			p.singly = append(p.singly, render.New([]*fleet.Template{t}, p.subject.Renderer.Overrides()))
 		}
 		single := p.singly[i].Render(cluster)
-		if rendered = append(rendered, single.Objects...); len(single.Failures) > 0 {
+		rendered = append(rendered, single.Objects...)
+		if len(single.Failures) > 0 {
 			p.warnings[fmt.Sprintf("%s does not render from the earlier files, so it counts as new where that is so", t.Ref)] = true
 		}
 	}
@@ -207,7 +208,8 @@ func (p *past) withSameOverrides(present *release.Subject, cluster fleet.Cluster
 		var changed []*fleet.Template
 		for _, t := range p.subject.Templates {
 			place := slices.IndexFunc(present.Templates, func(other *fleet.Template) bool { return other.Digest == t.Digest })
-			if p.places = append(p.places, place); place < 0 {
+			p.places = append(p.places, place)
+			if place < 0 {
 				changed = append(changed, t)
 			}
 		}

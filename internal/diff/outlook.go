@@ -83,7 +83,8 @@ func (o *outlook) prepare() error {
 		}
 		status = rollout.Begin(status, number, rollout.Requests(o.sub), o.in.Now)
 	}
-	if o.turn = Staged; rollout.Stopped(status) {
+	o.turn = Staged
+	if rollout.Stopped(status) {
 		o.turn = Stopped
 	}
 	return nil

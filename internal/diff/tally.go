@@ -74,7 +74,8 @@ func (t *tally) addArrival(key arrival, variants []variant) {
 	contents := make([]map[string]any, len(variants))
 	var shared map[string]any
 	for i, v := range variants {
-		if _, contents[i] = masked(nil, v.object.Content); i == 0 {
+		_, contents[i] = masked(nil, v.object.Content)
+		if i == 0 {
 			shared = contents[i]
 		} else {
 			shared = commonFields(shared, contents[i])
@@ -125,7 +126,8 @@ func objectsOf(members []*sharers) []Object {
 	var all []Object
 	var hunks []hunk
 	for i, s := range members {
-		if hunks = append(hunks, s.hunk); i+1 == len(members) || members[i+1].ref != s.ref {
+		hunks = append(hunks, s.hunk)
+		if i+1 == len(members) || members[i+1].ref != s.ref {
 			all, hunks = append(all, Object{ObjectRef: s.ref, Action: s.action, Reason: s.reason, Diff: joined(hunks)}), hunks[:0]
 		}
 	}

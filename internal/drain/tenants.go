@@ -69,7 +69,8 @@ func (f Fleet) Tenants(names []string) (tenants []Tenant) {
 func (f Fleet) tenant(cluster fleet.Cluster, sub *appsapi.Subscription, d *appsapi.Description) Tenant {
 	t := Tenant{Cluster: cluster.Name, Subscription: d.Spec.Subscription, Leaves: true}
 	if d.Spec.Remove {
-		if t.Outlook = "is being removed"; cluster.NotReady != "" {
+		t.Outlook = "is being removed"
+		if cluster.NotReady != "" {
 			t.Outlook = "is removed when the cluster is ready again"
 		}
 		return t
@@ -136,7 +137,8 @@ func (f Fleet) hasRefuge(sub *appsapi.Subscription) bool {
 			open = append(open, place.Candidate{Name: cluster.Name, Labels: cluster.Labels})
 		}
 	}
-	if open, _ = rules.Keep(open); rules.Dividing == appsapi.DynamicDividing {
+	open, _ = rules.Keep(open)
+	if rules.Dividing == appsapi.DynamicDividing {
 		return len(open) > 0
 	}
 	_, unplaced := rules.Divide(1, open, nil)

@@ -91,8 +91,10 @@ func (b *budget) slack() slack {
 		if c != nil && slices.Contains(c.budgets, b) {
 			continue
 		}
-		if expected++; r.deleted == nil && (c == nil || !slices.Contains(c.leaving, r)) {
-			if have.replicas++; r.stage == ready {
+		expected++
+		if r.deleted == nil && (c == nil || !slices.Contains(c.leaving, r)) {
+			have.replicas++
+			if r.stage == ready {
 				have.ready++
 			}
 		}

@@ -28,7 +28,8 @@ func (l *Ledger) Capacity() Capacity {
 		if h.node == nil {
 			continue
 		}
-		if c.Nodes++; h.ready == corev1.ConditionTrue {
+		c.Nodes++
+		if h.ready == corev1.ConditionTrue {
 			c.ReadyNodes++
 		}
 		if h.node.Spec.Unschedulable || h.ready != corev1.ConditionTrue && h.ready != "" {

@@ -107,7 +107,8 @@ func (l *Ledger) recordClaim(given *Claim) {
 	}
 	c.leaveBudgets()
 	reranked := c.Priority != given.Priority || c.Preemptible != given.Preemptible
-	if c.Claim, c.round = *given, l.rounds; reranked {
+	c.Claim, c.round = *given, l.rounds
+	if reranked {
 		c.owner.offer()
 	}
 	c.Replicas, c.Doomed, c.Seats = max(c.Replicas, 0), slices.Clone(c.Doomed), slices.Clone(c.Seats)

@@ -94,7 +94,8 @@ func (c *claim) byStage(uncreated []*replica) []*replica {
 	// Nothing steers which replicas are never created: those that remain go where the first would have gone.
 	rungs := slices.Concat(uncreated, created)
 	for i, r := range rungs {
-		if r.below, r.rung = i, i; i > len(uncreated) && rungs[i-1].stage == r.stage {
+		r.below, r.rung = i, i
+		if i > len(uncreated) && rungs[i-1].stage == r.stage {
 			r.below = rungs[i-1].below
 		}
 	}

@@ -96,7 +96,8 @@ func (l *Ledger) record(object runtime.Object, exists bool) {
 	case *corev1.ResourceQuota:
 		l.recordQuota(o, exists)
 	case *schedulingv1.PriorityClass:
-		if delete(l.classes, o.Name); exists {
+		delete(l.classes, o.Name)
+		if exists {
 			l.classes[o.Name] = classOf(o)
 		}
 		l.uproot(maps.Values(l.claims))

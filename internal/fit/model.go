@@ -81,7 +81,8 @@ func (l *Ledger) recordLimitRange(from *corev1.LimitRange, exists bool) {
 	kept.Name = from.Name
 	s.limitRanges = place(s.limitRanges, kept, exists, (*corev1.LimitRange).GetName)
 	encoded, _ := (&corev1.LimitRangeList{Items: values(s.limitRanges)}).Marshal() // cannot fail
-	if s.limitsDigest = ""; len(s.limitRanges) > 0 {
+	s.limitsDigest = ""
+	if len(s.limitRanges) > 0 {
 		s.limitsDigest = fleet.Digest(encoded)
 	}
 	l.uproot(maps.Keys(s.claims))

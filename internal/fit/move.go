@@ -65,7 +65,8 @@ func (s *search) freeNode(need int) bool {
 			continue
 		}
 		s.moves[0] = m
-		if heap.Fix(&s.moves, 0); picks != nil && s.moves[0] == m {
+		heap.Fix(&s.moves, 0)
+		if picks != nil && s.moves[0] == m {
 			heap.Pop(&s.moves)
 			before := len(s.victims)
 			s.takeAll(picks)

@@ -49,7 +49,8 @@ func (l *Ledger) owner(key ownerKey) *owner {
 }
 
 func (l *Ledger) setClaims(o *owner, claims []*claim) {
-	if o.claims, o.steered = claims, nil; len(claims) == 1 && !claims[0].custom {
+	o.claims, o.steered = claims, nil
+	if len(claims) == 1 && !claims[0].custom {
 		o.steered = claims[0]
 	}
 	for _, c := range claims {
@@ -123,7 +124,8 @@ func (c *claim) firstOrdinal(all []*replica) int {
 	lowest, highest := -1, -1
 	for _, r := range all {
 		if r.ordinal >= 0 && !slices.Contains(c.Doomed, r.name) {
-			if highest = max(highest, r.ordinal); lowest < 0 || r.ordinal < lowest {
+			highest = max(highest, r.ordinal)
+			if lowest < 0 || r.ordinal < lowest {
 				lowest = r.ordinal
 			}
 		}

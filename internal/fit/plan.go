@@ -44,7 +44,8 @@ func (s *search) estimate(h *host, need int) move {
 	}
 	all := level{price: math.MaxInt32}
 	for i, top := range levels {
-		if all.add(top); all.total < 1-rounding {
+		all.add(top)
+		if all.total < 1-rounding {
 			continue
 		}
 		m.top, m.victims = top.priority, max(all.price, int(math.Ceil(1/all.largest-rounding)))
@@ -115,7 +116,8 @@ func (s *search) cost(h *host, from, need int) move {
 	s.occupants = s.occupants[:0]
 	for _, r := range s.victims[from:] {
 		priority := r.claim().Priority
-		if m.top, m.sum = max(m.top, priority), m.sum+int64(priority); r.host == h {
+		m.top, m.sum = max(m.top, priority), m.sum+int64(priority)
+		if r.host == h {
 			s.occupants = append(s.occupants, r.occupant)
 		}
 	}

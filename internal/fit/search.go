@@ -62,7 +62,8 @@ func (s *search) eligible(r *replica) *claim {
 	if c == nil || r.taken || !s.yields(c) {
 		return nil
 	}
-	if c.ladder(); r.below == notOnLadder {
+	c.ladder()
+	if r.below == notOnLadder {
 		return nil
 	}
 	return c
@@ -111,7 +112,8 @@ func (s *search) debit(r *replica, c *claim, sign int) (holds bool) {
 			left = new(b.slack())
 			s.slack[b] = left
 		}
-		if left.replicas -= sign; healthy {
+		left.replicas -= sign
+		if healthy {
 			left.ready -= sign
 		}
 		holds = holds && left.replicas >= 0 && (!healthy || left.ready >= 0)

@@ -69,7 +69,8 @@ func (c *Chart) Pin(source appsapi.ChartSource) (pin appsapi.ChartPin, found boo
 // Frozen returns the pins that a Revision holds.
 func (c *Chart) Frozen() (pins []appsapi.ChartPin) {
 	for _, pin := range c.Pins {
-		if pin.Error = ""; pin.Digest != "" && pin.Scope == "" {
+		pin.Error = ""
+		if pin.Digest != "" && pin.Scope == "" {
 			pins = append(pins, pin)
 		}
 	}

@@ -51,11 +51,13 @@ func NewCluster(mc *clustersapi.ManagedCluster) Cluster {
 	maps.Copy(c.Labels, mc.Labels)
 	c.Labels[clustersapi.LabelClusterName] = cmp.Or(c.Labels[clustersapi.LabelClusterName], c.Name)
 	c.Labels[clustersapi.LabelClusterID] = c.ID
-	if delete(c.Labels, clustersapi.LabelHub); mc.Spec.Hub {
+	delete(c.Labels, clustersapi.LabelHub)
+	if mc.Spec.Hub {
 		c.Labels[clustersapi.LabelHub] = "true"
 	}
 	if ready := meta.FindStatusCondition(mc.Status.Conditions, clustersapi.ConditionReady); ready != nil {
-		if c.Since = ready.LastTransitionTime.Time; ready.Status != metav1.ConditionTrue {
+		c.Since = ready.LastTransitionTime.Time
+		if ready.Status != metav1.ConditionTrue {
 			c.NotReady = cmp.Or(ready.Message, ready.Reason)
 		}
 	}

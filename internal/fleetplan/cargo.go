@@ -100,7 +100,8 @@ func (p *Planner) cargoOf(t *tenant, step *release.Step) (_ *cargo, err error) {
 	}
 	if target != nil {
 		result := target.Render()
-		if after = result.Objects; len(result.Failures) > 0 {
+		after = result.Objects
+		if len(result.Failures) > 0 {
 			return nil, nil // the report has the failure
 		}
 	} else if !leaves {
@@ -160,7 +161,8 @@ func (c *cargo) add(old, next *render.Object, preserves bool) error {
 	}
 	template.Ref = ref // a chart's object may leave out its namespace
 	path, makesPods := workload.SpecPath(ref)
-	if c.arriving, c.makesPods = append(c.arriving, template), c.makesPods || makesPods; makesPods && old != nil {
+	c.arriving, c.makesPods = append(c.arriving, template), c.makesPods || makesPods
+	if makesPods && old != nil {
 		earlier, _, _ := unstructured.NestedFieldNoCopy(old.Content, path[:len(path)-1]...)
 		later, _, _ := unstructured.NestedFieldNoCopy(next.Content, path[:len(path)-1]...)
 		c.replaced[ref] = !reflect.DeepEqual(earlier, later)

@@ -48,7 +48,8 @@ func (m *member) remove(namespace string, names []string) {
 		if !slices.Contains(names, pod.Name) {
 			return false
 		}
-		if m.gone[pod] = true; m.room != nil {
+		m.gone[pod] = true
+		if m.room != nil {
 			m.room.Delete(pod)
 		}
 		return true

@@ -192,7 +192,8 @@ func (t *tenant) addShares(s *Subscription, step *release.Step) {
 			n, s.Workloads = len(s.Workloads), append(s.Workloads, Workload{WorkloadStatus: appsapi.WorkloadStatus{ObjectRef: ref}, Divided: divided})
 		}
 		w := &s.Workloads[n]
-		if w.Shares = append(w.Shares, Share{step.Cluster.Name, before[ref], after[ref]}); n >= len(t.plan.Division.Workloads) {
+		w.Shares = append(w.Shares, Share{step.Cluster.Name, before[ref], after[ref]})
+		if n >= len(t.plan.Division.Workloads) {
 			w.Replicas += after[ref]
 		}
 	}

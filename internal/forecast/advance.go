@@ -134,7 +134,8 @@ func (f *Forecast) remove(r *run, old ...*livePod) {
 		if !pod.gone {
 			f.cluster.RemovePod(r.Pod.Namespace, pod.name)
 			f.changes++
-			if pod.lose(); !pod.terminating {
+			pod.lose()
+			if !pod.terminating {
 				r.removed++
 			}
 		}

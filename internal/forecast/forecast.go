@@ -158,7 +158,8 @@ func (f *Forecast) Plan(ctx context.Context) (*Plan, error) {
 	for seen := -1; seen != f.changes; {
 		seen = f.changes
 		for _, r := range f.runs {
-			if f.advance(ctx, r); ctx.Err() != nil {
+			f.advance(ctx, r)
+			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
 		}

@@ -62,7 +62,8 @@ func (id identity) stamp(header http.Header) {
 	offered = slices.DeleteFunc(offered, func(protocol string) bool {
 		return strings.HasPrefix(protocol, "base64url.bearer.authorization.k8s.io.")
 	})
-	if delete(header, protocols); len(offered) > 0 {
+	delete(header, protocols)
+	if len(offered) > 0 {
 		header.Set(protocols, strings.Join(offered, ", "))
 	}
 	header.Set(authenticationv1.ImpersonateUserHeader, id.user)

@@ -84,7 +84,8 @@ func (p *publisher) publishOriginal(ctx context.Context) (tunnel.Address, error)
 	if err != nil {
 		return tunnel.Address{}, err
 	}
-	if address.CA = keys.ca; address != found {
+	address.CA = keys.ca
+	if address != found {
 		// The version keeps a slow replica from undoing the announcement of one that has just started.
 		err = p.write(ctx, corev1apply.ConfigMap(tunnel.AddressName, clustersapi.AgentsNamespace).WithResourceVersion(original.ResourceVersion), address)
 		if apierrors.IsConflict(err) {

@@ -92,7 +92,8 @@ func (v *view) follow(name string) (changed <-chan struct{}, stop func()) {
 	return follower, func() {
 		v.mu.Lock()
 		defer v.mu.Unlock()
-		if delete(v.followers[name], follower); len(v.followers[name]) == 0 {
+		delete(v.followers[name], follower)
+		if len(v.followers[name]) == 0 {
 			delete(v.followers, name)
 		}
 	}

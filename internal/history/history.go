@@ -163,7 +163,8 @@ func (t *teller) groupAll(holds release.Holds) {
 				groups[key] = change
 				continue
 			}
-			if group.Clusters = append(group.Clusters, change.Clusters...); change.Time.Before(group.Time) {
+			group.Clusters = append(group.Clusters, change.Clusters...)
+			if change.Time.Before(group.Time) {
 				group.Time = change.Time
 			}
 		}

@@ -66,7 +66,8 @@ func rehearse(ctx context.Context, cluster client.Client, objects []*unstructure
 		if err != nil {
 			return nil, err
 		}
-		if before[i] = live; live != nil && live.GetLabels()[manifests.LabelInstalledAs] == "" {
+		before[i] = live
+		if live != nil && live.GetLabels()[manifests.LabelInstalledAs] == "" {
 			return nil, fmt.Errorf("%s exists, and 'atoll install' did not make it; delete it, or let it be taken over with the label %s=%s",
 				ref, manifests.LabelInstalledAs, object.GetLabels()[manifests.LabelInstalledAs])
 		}

@@ -29,7 +29,8 @@ func (l *loader) noteChart(path string, named bool) {
 		return
 	}
 	c := &localChart{path: path, name: chart.FolderName(path), named: named}
-	if l.charts = append(l.charts, c); named {
+	l.charts = append(l.charts, c)
+	if named {
 		l.readChart(c)
 	} else if chart.IsArchive(path) {
 		if read, err := chart.ReadLocal(path); err == nil { // it may be any archive
@@ -123,7 +124,8 @@ func (l *loader) bindByDigest(object *Object, digest string) {
 	if err == nil {
 		read, err = chart.NewLocal(archive)
 	}
-	if object.Chart = &read; err != nil {
+	object.Chart = &read
+	if err != nil {
 		l.fail(object.Source, "%s: %v", object.Ref, err)
 	}
 }
@@ -143,7 +145,8 @@ func (l *loader) implyHelmChart(c *localChart) {
 		"apiVersion": appsapi.GroupVersion.String(), "kind": appsapi.KindHelmChart, "metadata": map[string]any{"name": c.name},
 		"spec": map[string]any{"repo": appsapi.LocalRepository, "chart": c.name, "targetNamespace": l.Namespace},
 	}}, false)
-	if p.close(&l.report); object != nil {
+	p.close(&l.report)
+	if object != nil {
 		bind(object, c.read)
 		l.objects = append(l.objects, object)
 	}

@@ -191,7 +191,8 @@ func (l *loader) read(name string, from io.Reader, size int64) {
 		return
 	}
 	for document := range yamljson.Documents(text) {
-		if l.failSyntax(name, slices.Concat(document.Errors, miscasedKeys(document))...); len(document.Errors) == 0 {
+		l.failSyntax(name, slices.Concat(document.Errors, miscasedKeys(document))...)
+		if len(document.Errors) == 0 {
 			l.readPage(&page{file: name, document: document}, document.Value)
 		}
 	}

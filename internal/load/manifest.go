@@ -30,7 +30,8 @@ func (l *loader) takeHubObject(e *entry, ref appsapi.ObjectRef) bool {
 		return false
 	}
 	secret := &corev1.Secret{}
-	if e.checkTemplate(); e.failures == 0 {
+	e.checkTemplate()
+	if e.failures == 0 {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(e.content, secret); err != nil {
 			e.fail(nil, "%v", err)
 		}

@@ -128,7 +128,8 @@ func removeKeys(parent map[string]any, field string, keys ...string) {
 // removeItems is removeKeys for a list.
 func removeItems(parent map[string]any, field string, remove func(item any) bool) {
 	if items := listAt(parent, field); len(items) > 0 {
-		if parent[field] = slices.DeleteFunc(items, remove); len(listAt(parent, field)) == 0 {
+		parent[field] = slices.DeleteFunc(items, remove)
+		if len(listAt(parent, field)) == 0 {
 			delete(parent, field)
 		}
 	}

@@ -140,7 +140,8 @@ func (c Credential) Store(secret *corev1.Secret) {
 		keyServer: c.Server, keyCA: c.CA, keyTLSServerName: c.TLSServerName, keyInsecure: insecure, keyProxyURL: c.ProxyURL,
 		keyToken: c.Token.Value, keyIssued: c.Token.Issued.UTC().Format(time.RFC3339), keyExpires: c.Token.Expires.UTC().Format(time.RFC3339),
 	} {
-		if secret.Data[key] = []byte(value); value == "" {
+		secret.Data[key] = []byte(value)
+		if value == "" {
 			delete(secret.Data, key)
 		}
 	}

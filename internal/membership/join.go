@@ -208,7 +208,8 @@ func describe(cluster *clustersapi.ManagedCluster, mode clustersapi.SyncMode, id
 	cluster.Spec.SyncMode, cluster.Spec.ClusterID = mode, id
 	cluster.Labels = fleet.NewCluster(cluster).Labels
 	maps.Copy(cluster.Labels, labels)
-	if delete(cluster.Labels, clustersapi.LabelSimulated); simulated {
+	delete(cluster.Labels, clustersapi.LabelSimulated)
+	if simulated {
 		cluster.Labels[clustersapi.LabelSimulated] = "true"
 	}
 	delete(cluster.Annotations, clustersapi.AnnotationEvacuate)

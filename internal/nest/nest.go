@@ -32,7 +32,7 @@ const (
 	idle         = time.Hour
 )
 
-// Parent is where a child's Descriptions come from. It is deliver.Hub.
+// Parent is where a child's Descriptions come from. It cannot name deliver.Hub, since that package imports this one.
 type Parent interface {
 	Descriptions(ctx context.Context) ([]*appsapi.Description, error)
 	Content(ctx context.Context, description *appsapi.Description) ([]byte, error)

@@ -36,7 +36,8 @@ func (c *Child) report(ctx context.Context, g *gift) time.Time {
 	ctx, cancel := context.WithTimeout(ctx, longestRetry)
 	defer cancel()
 	err := c.parent.WriteStatus(ctx, g.description, *status.DeepCopy())
-	if g.written, g.writtenAt, g.unsure = status, time.Now(), err != nil; err == nil {
+	g.written, g.writtenAt, g.unsure = status, time.Now(), err != nil
+	if err == nil {
 		g.writeFailures = 0
 		return time.Time{}
 	}

@@ -22,7 +22,8 @@ func (c *Child) visit(ctx context.Context, g *gift) {
 	if !g.stale && !g.stirred || time.Now().Before(g.notBefore) {
 		return
 	}
-	if g.recheck = (time.Time{}); g.description.Spec.Suspend {
+	g.recheck = time.Time{}
+	if g.description.Spec.Suspend {
 		g.stale, g.stirred, g.result, g.below = false, false, &plan.Report{}, nil
 		return
 	}
@@ -100,8 +101,9 @@ func (c *Child) judge(ctx context.Context, g *gift) error {
 	}
 	wanted, below := parcel.Judge(g.current(), followed, g.observed)
 	g.result, g.below = &plan.Report{Wanted: wanted, Departing: g.decision.Departing}, &below
+	g.stirred = false
 	// A reading is of no single moment, and may have shown a state that no status will ever be about.
-	if g.stirred = false; !g.observed && len(followed) > 0 {
+	if !g.observed && len(followed) > 0 {
 		g.recheck = time.Now().Add(longestRetry)
 	}
 	return nil

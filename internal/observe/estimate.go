@@ -21,7 +21,8 @@ func Estimate(capacity *clustersapi.Capacity) *fit.Ledger {
 	}
 	share := corev1.ResourceList{}
 	for name, free := range capacity.Allocatable.DeepCopy() {
-		if free.Sub(capacity.Requested[name]); name == corev1.ResourceCPU {
+		free.Sub(capacity.Requested[name])
+		if name == corev1.ResourceCPU {
 			share[name] = *resource.NewMilliQuantity(max(0, free.MilliValue())/nodes, free.Format)
 		} else {
 			share[name] = *resource.NewQuantity(max(0, free.Value())/nodes, free.Format)

@@ -64,7 +64,8 @@ func (l *Lookout) Probed(config *rest.Config, found probe.Finding, returned bool
 	if l.wanted && fmt.Sprint(failure) != fmt.Sprint(l.failure) {
 		defer l.changes.Raise()
 	}
-	if l.failure = failure; l.observer != nil {
+	l.failure = failure
+	if l.observer != nil {
 		if returned {
 			l.observer.Resync()
 		}
@@ -76,7 +77,8 @@ func (l *Lookout) Probed(config *rest.Config, found probe.Finding, returned bool
 // Close returns once no observer runs.
 func (l *Lookout) Close() {
 	l.mu.Lock()
-	if l.config = nil; l.failure == nil {
+	l.config = nil
+	if l.failure == nil {
 		l.failure = errStopped
 	}
 	l.adjust()
@@ -96,7 +98,8 @@ func (l *Lookout) adjust() {
 			l.changes.Raise()
 			dirty.Raise()
 		})
-		if l.failure = err; err != nil {
+		l.failure = err
+		if err != nil {
 			return
 		}
 		ctx, stop := context.WithCancel(context.Background()) // Close ends it
@@ -153,7 +156,8 @@ func NextCapacity(stored, measured *clustersapi.Capacity) *clustersapi.Capacity 
 		return measured
 	}
 	undated := *measured
-	if undated.Time = stored.Time; equality.Semantic.DeepEqual(&undated, stored) {
+	undated.Time = stored.Time
+	if equality.Semantic.DeepEqual(&undated, stored) {
 		return stored
 	}
 	return measured

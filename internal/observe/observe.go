@@ -90,7 +90,8 @@ func (o *Observer) Capacity() (*clustersapi.Capacity, error) {
 // Doubt makes answers stale for a cause that the caller has found, such as a failed probe. Nil ends that.
 func (o *Observer) Doubt(cause error) {
 	o.update(func() {
-		if o.doubt = nil; cause != nil {
+		o.doubt = nil
+		if cause != nil {
 			o.doubt = fmt.Errorf("%w: %w", fit.ErrStale, cause)
 		}
 	})

@@ -74,7 +74,8 @@ func prunePodStatus(status *corev1.PodStatus) {
 		InitContainerStatuses: resourcesOnly(status.InitContainerStatuses), ContainerStatuses: resourcesOnly(status.ContainerStatuses),
 	}
 	for _, c := range status.Conditions {
-		if c.LastProbeTime = (metav1.Time{}); c.Type != corev1.PodScheduled {
+		c.LastProbeTime = metav1.Time{}
+		if c.Type != corev1.PodScheduled {
 			c.Message = ""
 		}
 		if slices.Contains(keptConditions, c.Type) {

@@ -105,7 +105,8 @@ func (im *Image) changes(before map[string]any) map[string]any {
 		changes[partDigest] = nil // a digest would win over the new tag
 	}
 	for key, text := range im.parts {
-		if changes[key] = text; text == "" {
+		changes[key] = text
+		if text == "" {
 			changes[key] = nil
 		}
 	}

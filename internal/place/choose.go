@@ -18,7 +18,8 @@ func (s *scheduler) choose(c *claimant) {
 	}
 	for _, i := range c.idle() {
 		if lost := c.Candidates[i].Lost; !chosen[i] && (lost || c.Rules.maxClusters == 0 || count < c.Rules.maxClusters) {
-			if chosen[i] = true; !lost {
+			chosen[i] = true
+			if !lost {
 				count++
 			}
 		}

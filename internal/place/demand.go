@@ -52,7 +52,8 @@ func (d *Demand) Seal() *Demand {
 		fmt.Fprintf(&text, " %q %q %d", w.Ref.Group, w.Ref, w.Replicas)
 	}
 	for i := range d.Candidates {
-		if text.WriteString(" " + d.Candidates[i].Name); d.Candidates[i].Lost {
+		text.WriteString(" " + d.Candidates[i].Name)
+		if d.Candidates[i].Lost {
 			text.WriteString(":lost")
 		}
 	}

@@ -41,7 +41,8 @@ func (m *member) ask(ctx context.Context, question fit.Question) fit.Answer {
 	}
 	question.Claims, m.unsent = m.unsent, nil
 	answer, err := m.Answer(ctx, question)
-	if m.err = err; err != nil {
+	m.err = err
+	if err != nil {
 		return fit.Answer{}
 	}
 	return answer

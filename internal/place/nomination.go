@@ -19,7 +19,8 @@ func (s *scheduler) resume(c *claimant) {
 	for _, loss := range c.spec.Losses {
 		if w, i := c.find(loss.Workload, loss.Cluster); w != nil {
 			n := w.note(i)
-			if n.lost += loss.Outstanding; s.awaited(loss) {
+			n.lost += loss.Outstanding
+			if s.awaited(loss) {
 				n.yielded, n.doomed = true, append(n.doomed, loss.Pods...)
 			}
 		}

@@ -173,7 +173,8 @@ func (s *scheduler) nominate(w *placing, o *offer, replicas int32) bool {
 			}
 			at, n.Victims = len(n.Victims), append(n.Victims, appsapi.Victim{Subscription: other.owner.Ref, Workload: other.Ref, Demand: other.owner.Digest})
 		}
-		if n.Victims[at].Replicas++; victim.Pod != "" {
+		n.Victims[at].Replicas++
+		if victim.Pod != "" {
 			n.Victims[at].Pods = append(n.Victims[at].Pods, victim.Pod)
 		}
 	}

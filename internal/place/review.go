@@ -51,7 +51,8 @@ func (s *scheduler) review(w *placing, i int, n *appsapi.Nomination, need int32)
 	case room < need && (m.takenBy == nil || *m.takenBy <= c.Priority):
 		s.fail(c)
 	}
-	if n.Replicas = room; room > 0 && slices.Contains(c.Recorded, n.ID) {
+	n.Replicas = room
+	if room > 0 && slices.Contains(c.Recorded, n.ID) {
 		s.lowerVictims(c, n)
 	}
 	return room > 0

@@ -104,7 +104,8 @@ func (s *scheduler) release(c *claimant) {
 	}
 	s.forgetOldTrouble(c)
 	for _, w := range c.workloads {
-		if s.withdrawStuck(w); !c.afresh {
+		s.withdrawStuck(w)
+		if !c.afresh {
 			s.shrink(w)
 		}
 	}

@@ -23,7 +23,8 @@ func newDomains(constraint corev1.TopologySpreadConstraint, candidates []Candida
 	for i := range candidates {
 		value, labelled := candidates[i].Labels[constraint.TopologyKey]
 		// A domain that failed over must not hold back the very replicas that it lost.
-		if d.of[i] = -1; !labelled || candidates[i].Lost {
+		d.of[i] = -1
+		if !labelled || candidates[i].Lost {
 			continue
 		}
 		if _, seen := known[value]; !seen {

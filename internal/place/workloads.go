@@ -69,7 +69,8 @@ func Workloads(templates, definitions []*fleet.Template, divided map[appsapi.Obj
 			continue
 		}
 		replicas, countErr := countAt(t, path)
-		if workloads = append(workloads, Workload{t.Ref, path, replicas}); err == nil {
+		workloads = append(workloads, Workload{t.Ref, path, replicas})
+		if err == nil {
 			err = countErr
 		}
 	}

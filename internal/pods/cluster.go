@@ -138,7 +138,8 @@ func (c *Cluster) dropIfUnused(n *node) {
 
 func (c *Cluster) setImages(n *node, images []corev1.ContainerImage) {
 	for _, name := range n.images {
-		if delete(c.images[name], n); len(c.images[name]) == 0 {
+		delete(c.images[name], n)
+		if len(c.images[name]) == 0 {
 			delete(c.images, name)
 		}
 	}

@@ -85,7 +85,8 @@ func (c *Cluster) newGauge(m *Model) *gauge {
 	if len(c.gauges) >= maxGauges {
 		c.forgetGauges()
 	}
-	if c.sortNodes(); c.journal.spare == nil {
+	c.sortNodes()
+	if c.journal.spare == nil {
 		for _, n := range c.listed {
 			c.journal.spare = append(c.journal.spare, n.spare())
 		}
@@ -131,7 +132,8 @@ func (g *gauge) measure(c *Cluster, rank int) {
 		room = g.model.roomOn(c.listed[rank], &change{})
 	}
 	g.total += int(room) - int(g.room[rank])
-	if g.room[rank] = int32(room); g.scores != nil {
+	g.room[rank] = int32(room)
+	if g.scores != nil {
 		g.scores[rank] = unscored
 	}
 }
@@ -149,7 +151,8 @@ func (g *gauge) best(listed []*node) string {
 			continue
 		}
 		if score == unscored {
-			if score = unsuitable; g.room[rank] > 0 {
+			score = unsuitable
+			if g.room[rank] > 0 {
 				n, asked := listed[rank], &g.model.asked
 				score = g.standing[rank] + int16(leastAllocated(n, asked.scored)+balanced(n, asked.requested))
 			}

@@ -49,7 +49,8 @@ func (c *Cluster) releaseGroup(g *group) {
 	if g.holders--; g.holders > 0 {
 		return
 	}
-	if delete(c.groups[g.namespace], g.groupKey); len(c.groups[g.namespace]) == 0 {
+	delete(c.groups[g.namespace], g.groupKey)
+	if len(c.groups[g.namespace]) == 0 {
 		delete(c.groups, g.namespace)
 	}
 }

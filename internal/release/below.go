@@ -33,7 +33,8 @@ func (f *fleetTally) count(step *Step, s *appsapi.ClusterStatus) {
 			Clusters: 1, Ready: one(s.State == appsapi.StateReady), Failed: one(s.State == appsapi.StateFailed), Pending: one(len(s.Pending) > 0),
 		})
 	default:
-		if f.sum = fleet.AddTallies(f.sum, appsapi.Tally{Hubs: 1}); s.Below != nil {
+		f.sum = fleet.AddTallies(f.sum, appsapi.Tally{Hubs: 1})
+		if s.Below != nil {
 			f.sum = fleet.AddTallies(f.sum, *s.Below)
 		}
 	}

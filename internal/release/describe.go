@@ -72,7 +72,8 @@ func (in *Input) extendHistory(d *appsapi.Description, target *Target) (secrets 
 	for _, change := range history {
 		d.Spec.EarlierCharts = digestsOf(d.Spec.EarlierCharts, change.Sources.Pins)
 	}
-	if d.Spec.History = nil; len(history) == 0 {
+	d.Spec.History = nil
+	if len(history) == 0 {
 		return nil, nil
 	}
 	encoded, err := content.EncodeHistory(history)

@@ -42,7 +42,8 @@ func PlanPins(chart *fleet.Template, status *appsapi.HelmChartStatus, requests [
 		// What a Subscription asked for before it fed this chart was not about this chart.
 		name, current := fleet.RefTo(sub).String(), fleet.SyncRequests(sub)
 		earlier, known := status.Syncs[name]
-		if synced = synced || known && current != "" && current != earlier; p.Syncs == nil {
+		synced = synced || known && current != "" && current != earlier
+		if p.Syncs == nil {
 			p.Syncs = map[string]string{}
 		}
 		p.Syncs[name] = current
@@ -55,7 +56,8 @@ func PlanPins(chart *fleet.Template, status *appsapi.HelmChartStatus, requests [
 			pin = rest[at]
 			rest = slices.Delete(rest, at, at+1)
 		}
-		if pin.Scope = ""; request.Localized {
+		pin.Scope = ""
+		if request.Localized {
 			pin.Scope = appsapi.PinLocalized
 		}
 		if pin.Digest == "" && (pin.Error == "" || retryFailed || synced) || synced && fleet.IsRange(pin.ChartSource) {

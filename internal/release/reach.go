@@ -88,7 +88,8 @@ func markCluster(step *Step, of func(fleet.OverrideID) *Reach) {
 			continue
 		}
 		reach := of(failure.Override)
-		if reach.Marks[cluster] = MarkFailed; reach.Failure == "" {
+		reach.Marks[cluster] = MarkFailed
+		if reach.Failure == "" {
 			reach.Failure = cluster + ": " + failure.Message
 		}
 	}

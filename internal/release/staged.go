@@ -37,7 +37,8 @@ func (in *Input) decideStaged(plan *Plan, steps []*Step) {
 	status = rollout.Abort(status, in.Subscription.Annotations[appsapi.AnnotationAbort])
 
 	var err error
-	if s.goal = in.Subject; status.ID != "" && !plan.Trigger.Cuts {
+	s.goal = in.Subject
+	if status.ID != "" && !plan.Trigger.Cuts {
 		s.revision = status.Revision
 		s.goal, err = in.withCurrent(s.revision)
 	}
@@ -242,7 +243,8 @@ func (s *staged) hurry(step *Step, steady bool) bool {
 		}
 	}
 	var target *Target
-	if step.Cause = cmp.Or(step.Cause, why); err == nil {
+	step.Cause = cmp.Or(step.Cause, why)
+	if err == nil {
 		target = running.target(spec.Revision, cluster, why).stillDue(spec.Inputs)
 		target.Series = spec.Change.Series
 	}

@@ -98,7 +98,8 @@ func standLeaving(plan *Plan, step *Step) (state appsapi.ClusterState, reason, m
 		if plan.Removal.Awaiting != nil {
 			reason = appsapi.ReasonAwaitingApproval
 		}
-		if message = cmp.Or(step.Barred, "no longer selected"); step.lingers {
+		message = cmp.Or(step.Barred, "no longer selected")
+		if step.lingers {
 			message += "; " + shareNote(step)
 		}
 		return appsapi.StateDeselected, reason, message

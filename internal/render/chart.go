@@ -51,7 +51,8 @@ func (r *Renderer) Charts(cluster fleet.Cluster) (uses []ChartUse) {
 		return nil
 	}
 	for _, done := range r.outcomes(cluster, r.charts) {
-		if uses = append(uses, done.installation.use); len(done.failures) > 0 {
+		uses = append(uses, done.installation.use)
+		if len(done.failures) > 0 {
 			uses[len(uses)-1].Failure = done.failures[0].Message
 		}
 	}
@@ -87,7 +88,8 @@ func renderChart(t *fleet.Template, overrides []*Override, cluster fleet.Cluster
 	in := &installation{use: ChartUse{Chart: t.Ref}}
 	own := matching(overrides, t)
 	r, hc := renderSpec(t, own, cluster)
-	if r.installation = in; len(r.failures) > 0 {
+	r.installation = in
+	if len(r.failures) > 0 {
 		return r
 	}
 	author := r.sourceAuthor()
@@ -102,7 +104,8 @@ func renderChart(t *fleet.Template, overrides []*Override, cluster fleet.Cluster
 	withValues.Object = maps.Clone(t.Object)
 	withValues.Object[valuesField] = archive.Defaults
 	r = applyEntries(&withValues, own, cluster, isHelm)
-	if r.installation = in; len(r.failures) > 0 {
+	r.installation = in
+	if len(r.failures) > 0 {
 		return r
 	}
 	r.finish()
@@ -190,7 +193,8 @@ func (r *rendering) open(source appsapi.ChartSource, author *entry) *chart.Archi
 		text, use.Unreadable = fmt.Sprintf("%s cannot be read: %v", name, err), true
 	}
 	failure := r.blame(author, text)
-	if failure.Unavailable, failure.Fetching = true, use.Fetching; author == nil {
+	failure.Unavailable, failure.Fetching = true, use.Fetching
+	if author == nil {
 		failure.Message = fmt.Sprintf("%s: %s", withSource(r.template.Ref.String(), r.template.Source), text)
 	}
 	r.failures = append(r.failures, failure)

@@ -100,7 +100,8 @@ func (r *rendering) field(traced patch.Field, secret bool) Field {
 		field.History = []Write{{Origin: Origin{Kind: KindTemplate}, Value: show(traced.Original, secret)}}
 	}
 	for _, write := range traced.Writes {
-		if field.Value = nil; !write.Removed {
+		field.Value = nil
+		if !write.Removed {
 			field.Value = show(write.Value, secret)
 		}
 		field.History = append(field.History, Write{r.applied[write.Author].origin(), field.Value, write.Moved, write.Partial})

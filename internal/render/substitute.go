@@ -87,7 +87,8 @@ func (f *filler) text(text string, escape func(string) string) (string, error) {
 
 func (f *filler) variable(inside string, escape func(string) string) (string, error) {
 	var v variable
-	if v.name, v.fallback, v.hasFallback = strings.Cut(inside, ":-"); !v.isKnown() {
+	v.name, v.fallback, v.hasFallback = strings.Cut(inside, ":-")
+	if !v.isKnown() {
 		f.unknown = append(f.unknown, v)
 		return variableStart + inside + "}", nil
 	}

@@ -48,7 +48,8 @@ func fromRegistry(ctx context.Context, client *http.Client, base *url.URL, spec 
 }
 
 func pull(ctx context.Context, repository *remote.Repository, spec appsapi.HelmChartSpec) (fetched Fetched, err error) {
-	if fetched.Version = spec.Version; fleet.IsRange(spec.Source()) {
+	fetched.Version = spec.Version
+	if fleet.IsRange(spec.Source()) {
 		tags, err := registry.Tags(ctx, repository)
 		if err != nil {
 			return fetched, err

@@ -33,7 +33,8 @@ func (g *gate) gather(index int) (selected int) {
 		if m.Stage != index {
 			continue
 		}
-		if selected++; !m.Behind && !m.Updated {
+		selected++
+		if !m.Behind && !m.Updated {
 			continue
 		}
 		g.members = append(g.members, m)
@@ -55,7 +56,8 @@ func (g *gate) reopen() {
 	if !slices.ContainsFunc(g.members, func(m Member) bool { return m.Behind && !m.Unreachable }) {
 		return
 	}
-	if g.status.HealthySince = nil; g.status.State == appsapi.StagePassed || g.status.State == appsapi.StageSkipped {
+	g.status.HealthySince = nil
+	if g.status.State == appsapi.StagePassed || g.status.State == appsapi.StageSkipped {
 		g.status.State = appsapi.StagePending
 	}
 }
@@ -157,7 +159,8 @@ func (g *gate) soakOn() (recheck time.Time) {
 		return time.Time{}
 	}
 	// The message must not name the hub's start, or every restart would rewrite the status.
-	if s.State, s.Message = appsapi.StageSoaking, "soaking until "+ends.UTC().Format(time.RFC3339); !g.in.Now.Before(ends) {
+	s.State, s.Message = appsapi.StageSoaking, "soaking until "+ends.UTC().Format(time.RFC3339)
+	if !g.in.Now.Before(ends) {
 		s.Message = "its soak is over; the hub has just started, and first listens to the members"
 	}
 	return recheck

@@ -116,7 +116,8 @@ func (g *gate) Close() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	port := g.port
-	if g.port = nil; port == nil {
+	g.port = nil
+	if port == nil {
 		return nil
 	}
 	return port.Close()

@@ -133,7 +133,8 @@ func (m *member) furnish(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("mark it as simulated: %w", err)
 	}
-	if m.id = string(system.UID); m.record.Furnished {
+	m.id = string(system.UID)
+	if m.record.Furnished {
 		return nil
 	}
 	for i := range firstNodes {

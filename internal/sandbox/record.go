@@ -53,7 +53,8 @@ func readRecords(ctx context.Context, kv clientv3.KV, prefix string) (map[string
 func (m *member) remember(ctx context.Context, change func(*record)) error {
 	changed := m.record
 	changed.Format = recordFormat
-	if change(&changed); changed == m.record {
+	change(&changed)
+	if changed == m.record {
 		return nil
 	}
 	text, err := json.Marshal(changed)

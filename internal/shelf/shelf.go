@@ -91,7 +91,8 @@ func (s *Shelf) pin(ctx context.Context, namespace string, spec appsapi.HelmChar
 	} else {
 		local, err = s.find(ctx, namespace, spec)
 	}
-	if pin = (appsapi.ChartPin{ChartSource: spec.Source(), Resolved: local.Version, Digest: local.Digest}); err != nil {
+	pin = appsapi.ChartPin{ChartSource: spec.Source(), Resolved: local.Version, Digest: local.Digest}
+	if err != nil {
 		pin.Error = err.Error()
 	} else {
 		s.Add(local)

@@ -140,7 +140,8 @@ func (p *pruner) checkChoice(word string, choices []string) error {
 	if word == "" || slices.Contains(choices, word) {
 		return nil
 	}
-	if p.unknown = true; !p.strict {
+	p.unknown = true
+	if !p.strict {
 		return nil
 	}
 	return &fieldError{message: fmt.Sprintf("cannot be %.100q; %s", word, spelling.Advice(word, choices, "write one of "+strings.Join(choices, ", ")))}
@@ -238,7 +239,8 @@ func stringEnd(text []byte, start int) int {
 		for escapes > start && text[escapes-1] == '\\' {
 			escapes--
 		}
-		if at = quote + 1; (quote-escapes)%2 == 0 {
+		at = quote + 1
+		if (quote-escapes)%2 == 0 {
 			return at
 		}
 	}

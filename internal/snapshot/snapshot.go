@@ -84,7 +84,8 @@ func (r *Reader) ReadPage(ctx context.Context, page io.Reader, name string) (nex
 }
 
 func (r *Reader) read(ctx context.Context, input io.Reader, name string, continues func(token string) error) error {
-	if r.inputs++; r.seen == nil {
+	r.inputs++
+	if r.seen == nil {
 		r.seen, r.hosts = map[identity]int{}, map[string]identity{}
 	}
 	lists := listReader{continues: continues, accept: func(e entry) error { return r.accept(e, name) }}

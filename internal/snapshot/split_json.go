@@ -183,7 +183,8 @@ func (v *valueScanner) advance(chunk []byte) (end int, done bool) {
 				v.escaped = (len(chunk[at:])-len(bytes.TrimRight(chunk[at:], `\`)))%2 == 1
 				break
 			}
-			if at, v.inString = end, false; v.depth == 0 {
+			at, v.inString = end, false
+			if v.depth == 0 {
 				return at, true
 			}
 			continue

@@ -89,7 +89,8 @@ func listOwn(ctx context.Context, hub client.Reader, resource kindname.Resource,
 // lies in a payload is only its head. A Manifest that holds no identifiable template is passed over, as the hub does.
 func ReadState(ctx context.Context, hub client.Reader, open bool) (fleet.State, error) {
 	stored, state, err := ReadToShow(ctx, hub)
-	if state.OpenChartsWith(release.ArchiveOpener(Unpacker(ctx, hub))); err != nil || !open {
+	state.OpenChartsWith(release.ArchiveOpener(Unpacker(ctx, hub)))
+	if err != nil || !open {
 		return state, err
 	}
 	return state, OpenHeads(ctx, hub, stored, state.Templates, func(appsapi.ObjectRef) bool { return true })

@@ -137,7 +137,8 @@ func Nothing(ctx context.Context, hub client.Reader, stored *change.Hub, q Query
 	if q.Name != "" {
 		text += fmt.Sprintf(" named %q", q.Name)
 	}
-	if text += " was found"; !q.Labels.Empty() {
+	text += " was found"
+	if !q.Labels.Empty() {
 		text += " with labels " + q.Labels.String()
 	}
 	if q.Scope() != "" {

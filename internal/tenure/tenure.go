@@ -71,7 +71,8 @@ func (l *Lock) write(ctx context.Context, record resourcelock.LeaderElectionReco
 	err := write(ctx, record)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.yielded = false; err != nil {
+	l.yielded = false
+	if err != nil {
 		return err
 	}
 	l.written, l.until = time.Time{}, time.Time{}

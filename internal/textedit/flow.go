@@ -24,7 +24,8 @@ func (e *editor) inline(n *node, old, want any, around layout) string {
 		e.checkCopy(n.Node, old, want)
 	}
 	var anchor string
-	if e.define(n, want); n.Anchor != "" {
+	e.define(n, want)
+	if n.Anchor != "" {
 		anchor = "&" + n.Anchor + " "
 	}
 	text, isString := want.(string)

@@ -158,7 +158,8 @@ func (r *ruler) collection(n *node) {
 		item.value = r.node(n.Content[i], item.rest)
 		n.entries, at = append(n.entries, item), item.value.end
 	}
-	if n.end = at; bracketed {
+	n.end = at
+	if bracketed {
 		n.end = next() + 1
 	}
 }

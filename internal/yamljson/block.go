@@ -102,7 +102,8 @@ func (p *blockParser) mapping(depth int) *yaml.Node {
 			return nil
 		}
 		var value *yaml.Node
-		if p.skip(len(key.Value) + len(":")); p.head != "" {
+		p.skip(len(key.Value) + len(":"))
+		if p.head != "" {
 			p.skip(len(" "))
 			value = p.scalar()
 		} else if p.advance(); p.indent > indent || p.indent == indent && p.atItem() {

@@ -61,12 +61,14 @@ func (e *encoder) value(value any, indent int, at position) {
 	var text string
 	switch value := value.(type) {
 	case map[string]any:
-		if text = "{}"; len(value) > 0 {
+		text = "{}"
+		if len(value) > 0 {
 			e.mapping(value, indent, at)
 			return
 		}
 	case []any:
-		if text = "[]"; len(value) > 0 {
+		text = "[]"
+		if len(value) > 0 {
 			e.sequence(value, indent, at)
 			return
 		}

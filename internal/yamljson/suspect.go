@@ -70,11 +70,13 @@ func suspects(text []byte) []*Error {
 		}
 		blockIndent = -1
 		if header := blockHeader.FindSubmatch(line); header != nil {
-			if blockIndent = len(header[1]); header[2] == nil {
+			blockIndent = len(header[1])
+			if header[2] == nil {
 				blockIndent = len(line) - len(content)
 			}
 		}
-		if line, _, _ = bytes.Cut(line, []byte(" #")); isJSON {
+		line, _, _ = bytes.Cut(line, []byte(" #"))
+		if isJSON {
 			line = bytes.TrimLeft(line, " \t")
 		}
 		for _, slip := range slips() {

@@ -66,7 +66,8 @@ func Documents(text []byte) iter.Seq[*Document] {
 		for section := range sections(text) {
 			for root, errs := range section.parse() {
 				document := *section
-				if document.Node, document.Errors = root, errs; root != nil {
+				document.Node, document.Errors = root, errs
+				if root != nil {
 					document.Value, document.Errors = c.convert(root)
 				}
 				for _, err := range document.Errors {

@@ -122,7 +122,8 @@ func Each[T any](items []T, do func(T) error) error {
 	var failures []error
 	for _, item := range items {
 		err := do(item)
-		if failures = append(failures, err); Outdated(err) {
+		failures = append(failures, err)
+		if Outdated(err) {
 			break
 		}
 	}

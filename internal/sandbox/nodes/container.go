@@ -116,7 +116,8 @@ func (c *container) stop(code int32, reason string) {
 	}
 	c.Ready, c.Started = false, new(bool)
 	if reason == "" {
-		if reason = "Error"; code == 0 {
+		reason = "Error"
+		if code == 0 {
 			reason = "Completed"
 		}
 	}

@@ -73,7 +73,8 @@ func (p *plan) assignPosts(model *corev1.Pod, pods []*corev1.Pod, nodes []*corev
 		for _, pod := range onNode[node.Name] {
 			switch isCurrent := revisionLabel(pod) == revisionLabel(model); {
 			case !active(pod):
-				if at.occupied = true; p.clearAway(pod, now) {
+				at.occupied = true
+				if p.clearAway(pod, now) {
 					unwanted = append(unwanted, pod)
 				}
 			case isCurrent && at.current == nil:
@@ -120,7 +121,8 @@ func staff(posts []post, update workload.Update, available func(*corev1.Pod) boo
 				unavailable--
 			}
 		case at.current != nil:
-			if surge--; !surging || available(at.current) || !ready(at.old) {
+			surge--
+			if !surging || available(at.current) || !ready(at.old) {
 				replaced = append(replaced, at.old)
 			}
 			if !available(at.current) {
