@@ -23,7 +23,7 @@ func TestAThrottlingHubIsNotTakenForGone(t *testing.T) {
 				if requests.Add(1) > c.throttled {
 					giveUp()
 					<-r.Context().Done()
-					return
+					panic(http.ErrAbortHandler) // returning would answer
 				}
 				w.Header().Set("Retry-After", "0")
 				w.WriteHeader(http.StatusTooManyRequests)
