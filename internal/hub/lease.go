@@ -68,7 +68,8 @@ func newLease(ctx context.Context, hub *rest.Config, options Options) (resourcel
 		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		Client: &signedLeases{
 			LeaseInterface: clients.CoordinationV1().Leases(options.LeaderElectionNamespace),
-			identity:       identity, holder: describeSelf(ctx, clients), health: options.Health, log: options.Log,
+			identity:       identity, health: options.Health, log: options.Log,
+			holder: sync.OnceValue(func() string { return describeSelf(ctx, clients) }),
 		},
 	}, nil
 }
@@ -76,10 +77,12 @@ func newLease(ctx context.Context, hub *rest.Config, options Options) (resourcel
 // signedLeases says in the Lease who holds it, and tells the replica's Health of each contact.
 type signedLeases struct {
 	coordinationv1client.LeaseInterface
-	identity, holder string
-	health           *Health
-	log              logr.Logger
-	standingBy       sync.Once
+	identity string
+	// holder is first called for a write, so that a standby only ever reads.
+	holder     func() string
+	health     *Health
+	log        logr.Logger
+	standingBy sync.Once
 }
 
 func (s *signedLeases) Leases(string) coordinationv1client.LeaseInterface { return s }
@@ -102,7 +105,7 @@ func (s *signedLeases) Update(ctx context.Context, lease *coordinationv1.Lease, 
 }
 
 func (s *signedLeases) sign(lease *coordinationv1.Lease) *coordinationv1.Lease {
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotationHolder, s.holder)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotationHolder, s.holder())
 	return lease
 }
 

@@ -41,7 +41,8 @@ func wantDiagnosis(t *testing.T, kubeconfig string, flags []string, want ...stri
 
 func TestDoctorOnARealServer(t *testing.T) {
 	t.Parallel()
-	server, program := kube.Server(t, "doctor"), testenv.Program(t, "kubectl")
+	program := testenv.Program(t, "kubectl")
+	server, _, _ := kube.Alone(t)
 	atoll := func(args string) { rig.Command{Args: strings.Fields(args), Kubeconfig: server.Kubeconfig}.Run(t) }
 	kubectl := func(args, input string) string {
 		return rig.Command{Program: program, Args: strings.Fields(args), Stdin: input, Kubeconfig: server.Kubeconfig}.Run(t).Stdout
