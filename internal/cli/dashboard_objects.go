@@ -113,7 +113,10 @@ func deliveredContents(d *appsapi.Description, unpack release.Unpacker) (map[app
 	}
 	contents := map[appsapi.ObjectRef]map[string]any{}
 	for _, object := range objects {
-		contents[object.Ref] = runtime.DeepCopyJSON(object.Steady().Content)
+		if !fleet.IsSecret(object.Ref) { // a Secret's own text tells which values went into it
+			object = object.Steady()
+		}
+		contents[object.Ref] = runtime.DeepCopyJSON(object.Content)
 	}
 	for _, r := range releases {
 		if contents[r.Chart], err = chartContent(r); err != nil {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/atoll-fleet/atoll/internal/dashboard"
 	"github.com/atoll-fleet/atoll/internal/demo"
+	"github.com/atoll-fleet/atoll/internal/terminal"
 )
 
 func newDemoCommand(a *app) *cobra.Command {
@@ -38,9 +38,7 @@ Your kubeconfig is neither read nor written.`,
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
 			defer stop()
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the write fails instead; sockets raise this signal too
-			file, isFile := a.out.(*os.File)
-			options.Out, options.Terminal = a.out, isFile && term.IsTerminal(int(file.Fd()))
-			options.Plain = os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || os.Getenv("TERM") == ""
+			options.Out, options.Terminal, options.Colored = a.out, terminal.Is(a.out), a.colored(a.out)
 			options.NewLog = func(w io.Writer) logr.Logger { return newServerLog(w, 0) }
 			options.Dashboard = a.serveDemoDashboard
 			options.Open = func(link string) {

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -89,6 +88,8 @@ type pulseView struct {
 	Doubt     string `json:"doubt"`
 	Clusters  int    `json:"clusters"`
 	Simulated int    `json:"simulated"`
+	// Failed is set when the fleet cannot be read at all. Each view then says why.
+	Failed bool `json:"failed"`
 }
 
 // pulse answers when the fleet is no longer at the version that the page has, or after pulseTime.
@@ -97,10 +98,10 @@ func (a *api) pulse(ctx context.Context, query url.Values) (any, error) {
 	waiting, cancel := context.WithTimeout(ctx, pulseTime)
 	defer cancel()
 	now := a.board.after(waiting, seen)
-	view := pulseView{Version: now.version, Hub: a.Hub, Clusters: len(now.Clusters), Simulated: now.simulated}
+	view := pulseView{Version: now.version, Hub: a.Hub, Clusters: len(now.Clusters), Simulated: now.simulated, Failed: now.err != nil}
 	asking, cancel := context.WithTimeout(ctx, pulseTime)
 	defer cancel()
-	if doubt := cmp.Or(now.err, a.Source.Doubt(asking)); doubt != nil {
+	if doubt := a.Source.Doubt(asking); doubt != nil && !view.Failed {
 		view.Doubt = a.Source.Advise(doubt)
 	}
 	return view, nil

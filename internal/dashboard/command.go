@@ -147,7 +147,7 @@ func (f hubFlags) forCluster(c *Cluster) []command {
 }
 
 func (f hubFlags) forObject(ref appsapi.ObjectRef, cluster string) command {
-	words := []string{"explain", strings.ToLower(kindname.Qualified(ref.Group, ref.Kind)) + "/" + ref.Name}
+	words := []string{"explain", kindname.Qualified(ref.Group, ref.Kind) + "/" + ref.Name}
 	if ref.Namespace != "" {
 		words = append(words, "-n", ref.Namespace)
 	}

@@ -189,6 +189,21 @@ func (m *masker) show(path patch.Pointer, raw json.RawMessage) string {
 	return encode(m.mask(path, value))
 }
 
+// changeOfValue fits a part of a cause in a history, such as "replicas 3 to 5" or "tag set to v2".
+var changeOfValue = regexp.MustCompile(strings.ReplaceAll(`(\S+) (?:set|VALUE) to VALUE`, "VALUE", `(?:"(?:\\.|[^"\\])*"|\[.*\]|[^\s,;]+)`))
+
+// maskCause hides, beyond what package history does, the values whose names are secret to the page. What
+// goes to a nested hub may have a Secret inside a Manifest, so there all data is.
+func maskCause(cause string, nested bool) string {
+	return changeOfValue.ReplaceAllStringFunc(cause, func(change string) string {
+		name, _, _ := strings.Cut(change, " ")
+		if steps := strings.Split(name, "."); slices.ContainsFunc(steps, namesSecret) || nested && (steps[0] == "data" || steps[0] == "stringData") {
+			return name + " changed"
+		}
+		return change
+	})
+}
+
 func encode(value any) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)

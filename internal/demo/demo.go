@@ -19,8 +19,8 @@ const members = 3
 // Options say how the story is told.
 type Options struct {
 	Out io.Writer
-	// Terminal says that a person is watching, who gets pauses and, unless Plain is set, colour.
-	Terminal, Plain bool
+	// Terminal says that a person is watching, who gets pauses.
+	Terminal, Colored bool
 	// Exit ends the demo with the story, and leaves out the pauses.
 	Exit bool
 	// NewLog makes the hub's log, which goes to a file.
@@ -40,7 +40,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
-	s := &stage{page: page{out: watchedWriter{options.Out, interrupt}, styled: options.Terminal && !options.Plain, paced: options.Terminal && !options.Exit}}
+	s := &stage{page: page{out: watchedWriter{options.Out, interrupt}, styled: options.Colored, paced: options.Terminal && !options.Exit}}
 	if s.dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}

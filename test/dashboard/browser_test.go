@@ -11,7 +11,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/atoll-fleet/atoll/internal/testenv"
 	"github.com/atoll-fleet/atoll/internal/testenv/rig"
@@ -102,7 +104,21 @@ func (t *tab) follow(link string) {
 
 func (t *tab) open(path string) { t.tb.Helper(); t.do(chromedp.Navigate(t.origin + path)) }
 
-func (t *tab) press(keys string) { t.tb.Helper(); t.do(chromedp.KeyEvent(keys)) }
+// press sends each character with its key, as a keyboard does, so that the page can keep it from being typed.
+func (t *tab) press(keys string) {
+	t.tb.Helper()
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := *events[0], *events[len(events)-1]
+		if len(events) == 3 {
+			down.Text = events[1].Text
+		}
+		for _, event := range []input.DispatchKeyEventParams{down, up} {
+			_, err := chromedp.Call(t.ctx, input.DispatchKeyEvent, event)
+			must(t.tb, err)
+		}
+	}
+}
 
 func evaluate[T any](t *tab, script string) (T, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, testenv.Deadline)
@@ -128,7 +144,7 @@ func (t *tab) await(condition string) {
 		if holds, err := evaluate[bool](t, "Boolean("+condition+")"); err != nil || holds {
 			return err
 		}
-		return fmt.Errorf("not true: %s\nof %s:\n%s", condition, t.value("location.href"), t.value("document.body.innerText"))
+		return fmt.Errorf("not true: %s\nof %s: %s", condition, t.value("location.href"), strings.Fields(t.value("document.body.innerText")))
 	})
 }
 

@@ -6,7 +6,7 @@ import { cellLink, parameter } from "./links.js";
 import { read } from "./live.js";
 import { answered, card, commands, copyButton, empty, notice, notices, pager, table, tag, when } from "./parts.js";
 
-/** @import { ChangeView, DifferenceView, Names } from "./types.js" */
+/** @import { ChangeView, Command, DifferenceView, Names } from "./types.js" */
 
 /**
  * @param {Names} names
@@ -25,8 +25,9 @@ const difference = (object) =>
 /**
  * @param {string} subscription
  * @param {string} cluster empty for all
+ * @param {Command[]} actions
  */
-export const pendingCard = (subscription, cluster) =>
+export const pendingCard = (subscription, cluster, actions = []) =>
   card("Pending changes", null, answered(read("pending", { subscription, cluster }), (view) => [
     notices(view.notices),
     view.failures?.map((failure) => notice("failed", clusterNames(failure.clusters, subscription), ` cannot get what is written: ${failure.message}`)),
@@ -34,7 +35,8 @@ export const pendingCard = (subscription, cluster) =>
       h("h3", {}, sentence(`${group.when} `), !cluster && h("span.muted", {}, "· ", clusterNames(group.clusters, subscription))),
       group.objects.map(difference))),
     view.more > 0 && empty(`${count(view.more, "smaller group")} not shown. Each cluster's page has its own changes.`),
-    view.groups.length > 0 ? commands([view.command]) : !view.failures && empty("Nothing is pending."),
+    view.groups.length === 0 && !view.failures && empty("Nothing is pending."),
+    (view.groups.length > 0 || actions.length > 0) && commands([...actions, view.command]),
   ]));
 
 /** @param {ChangeView} change */

@@ -119,7 +119,7 @@ function absent(application) {
 /** @param {GridView} grid */
 const attention = (grid) =>
   card("Needs attention", grid.unready > grid.attention.length && `The worst ${grid.attention.length} of ${number(grid.unready)}`,
-    grid.attention.length === 0 ? empty(isFiltered() ? "Every application shown is ready." : "Every application is ready.") : h("ul.rows", {}, grid.attention.map((application) =>
+    grid.attention.length === 0 ? empty(isFiltered() || grid.applications === 0 ? "Nothing here needs it." : "Every application is ready.") : h("ul.rows", {}, grid.attention.map((application) =>
       h("li", {},
         h("div.name", {}, pill(application.health, application.reason), h("a", { href: subscriptionLink(application.name) }, h("b", {}, application.name))),
         h("p.muted", {}, sentence(application.message)),

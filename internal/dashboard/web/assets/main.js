@@ -36,6 +36,7 @@ function liveness() {
   const { pulse, lost, locked } = connection;
   if (lost) return state("failed", "Disconnected");
   if (!pulse || locked) return null;
+  if (pulse.failed) return state("failed", "Cannot read the hub");
   return pulse.doubt ? state("warning", "Out of date") : h("span.state.live", { "data-tone": "ready" }, h("i"), "Live");
 }
 

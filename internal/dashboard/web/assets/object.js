@@ -19,6 +19,8 @@ export function objectView(cluster, subscription) {
   const member = read("cluster", { cluster }).data;
   const own = member?.applications.find((each) => each.application.name === subscription);
   const answer = read("object", { cluster, subscription, object: parameter("object") });
+  const pending = pendingCard(subscription, cluster, own?.commands ?? []);
+  const isKeptBack = Boolean(own?.cell.pending || own?.cell.held) || own?.cell.health === "waiting";
   return {
     crumbs: [[cluster, clusterLink(cluster)], [subscription, cellLink(cluster, subscription)]],
     body: [
@@ -29,9 +31,9 @@ export function objectView(cluster, subscription) {
           replicas(own.cell) && tag(`${replicas(own.cell)} replicas ready`), own.cell.stage && tag(`stage ${own.cell.stage}`),
           remarks(own.cell) && h("p.wide", {}, sentence(remarks(own.cell))),
         ]),
-      h("div", {}, own?.commands && h("section.card", { "aria-label": "In a terminal" }, commands(own.commands))),
+      h("div", {}, isKeptBack && pending),
       h("section.card", { "aria-label": "Objects" }, answered(answer, objects)),
-      answer.status !== 404 && h("div.columns.even", {}, pendingCard(subscription, cluster), Boolean(own?.cell.revision) && historyCard(subscription, cluster)),
+      answer.status !== 404 && h("div", {}, h("div", {}, !isKeptBack && pending), Boolean(own?.cell.revision) && historyCard(subscription, cluster)),
     ],
   };
 }

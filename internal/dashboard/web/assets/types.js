@@ -6,7 +6,7 @@
 /** @typedef {{purpose: string, line: string, flags: string, changes: boolean}} Command */
 /** @typedef {{first: string[], count: number}} Names */
 /** @typedef {{kind: string, namespace?: string, name: string}} ObjectRef */
-/** @typedef {{version: number, hub: string, doubt: string, clusters: number, simulated: number}} Pulse */
+/** @typedef {{version: number, hub: string, doubt: string, clusters: number, simulated: number, failed: boolean}} Pulse */
 
 /** @typedef {{name: string, labels: string[], status: string, problem: string, marks: string[]}} ClusterHead */
 /** @typedef {{name: string, health: Health, reason: string, message: string, revision: number, unlisted: number}} ApplicationHead */
