@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -17,7 +14,6 @@ import (
 
 	"github.com/atoll-fleet/atoll/internal/dashboard"
 	"github.com/atoll-fleet/atoll/internal/dashboard/mirror"
-	"github.com/atoll-fleet/atoll/internal/terminal"
 )
 
 func init() { commands = append(commands, newDashboardCommand) }
@@ -95,31 +91,4 @@ func listenDashboard(ctx context.Context, c connection, address string, renewed 
 	}
 	source := &dashboardSource{connection: c, hub: mirror.New(ctx, hub)}
 	return dashboard.Listen(address, dashboard.Options{Source: source, Changed: source.hub.Changed, Hub: cmp.Or(c.context, config.Host), Flags: flags, Renewed: renewed})
-}
-
-// offerBrowser opens a link for a person at a terminal who has a screen.
-func (a *app) offerBrowser(link string) {
-	if !terminal.Is(a.in) || !terminal.Is(a.out) {
-		return
-	}
-	var opener *exec.Cmd
-	switch chosen := os.Getenv("BROWSER"); {
-	case chosen != "":
-		opener = exec.Command(chosen, link)
-	case os.Getenv("SSH_CONNECTION") != "":
-		return
-	case runtime.GOOS == "darwin":
-		opener = exec.Command("open", link)
-	case runtime.GOOS == "windows":
-		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", link)
-	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
-		opener = exec.Command("xdg-open", link)
-	default:
-		return
-	}
-	if err := opener.Start(); err != nil {
-		a.warnf("no browser was opened, so open the link yourself: %v", err)
-		return
-	}
-	go opener.Wait() //nolint:errcheck // the link is on the screen anyway
 }

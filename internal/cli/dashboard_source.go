@@ -114,34 +114,6 @@ func isOnly(sub appsapi.SubscriptionRef) func(appsapi.SubscriptionRef) bool {
 	return func(ref appsapi.SubscriptionRef) bool { return ref == sub }
 }
 
-// addOmitted is 'status --all', but one Subscription that may not be read costs the others nothing.
-func (s *dashboardSource) addOmitted(ctx context.Context, standings []standing) (refusal error) {
-	if !slices.ContainsFunc(standings, func(st standing) bool { return st.OmittedClusters > 0 }) {
-		return nil
-	}
-	view, err := s.view(ctx)
-	if err != nil {
-		return err
-	}
-	for _, sub := range view.state.Subscriptions {
-		ref := fleet.RefTo(sub)
-		i := slices.IndexFunc(standings, func(st standing) bool { return st.SubscriptionRef == ref })
-		if i < 0 || standings[i].OmittedClusters == 0 {
-			continue
-		}
-		records, err := store.ReadRecords(ctx, s.hub, ref)
-		if err == nil {
-			err = view.openTemplates(ctx, isOnly(ref))
-		}
-		if err != nil {
-			refusal = err
-			continue
-		}
-		standings[i].complete(release.EveryCluster(release.Decide(release.NewInput(release.SubjectIn(view.state, sub), records, store.Unpacker(ctx, s.hub), time.Now()))))
-	}
-	return refusal
-}
-
 func (s *dashboardSource) Diff(ctx context.Context, ref appsapi.SubscriptionRef, cluster string) (*dashboard.Pending, error) {
 	sub, err := getSubscription(ctx, s.hub, ref)
 	if err != nil {

@@ -126,8 +126,12 @@ func TestPage(t *testing.T) {
 		page.shows(".top", "Disconnected")
 	})
 	part("each caller sees what their rights allow", func(t *testing.T, page *tab) {
+		hub.Atoll(t, "subscribe", "wide", "-f", "test/dashboard/testdata/secret.yaml")
 		looker := readerOf(t, hub, "looker", "", "subscriptions", "managedclusters", "manifests", "globalizations", "localizations", "helmcharts", "revisions", "descriptions", "placements")
 		page.follow(awaitLink(t, startDashboard(t, looker.Kubeconfig), 1))
+		page.shows(".application[href$=till]", "of 112")
+		page.shows("main", "only the 100 clusters", `cannot get resource "secrets"`)
+		page.shows("[data-trait=failed]", "Failed 0")
 		page.open(vaultInOne)
 		page.shows("[aria-label=Objects]", "Your credentials may not read this", `cannot get resource "secrets"`)
 		page.open("/clusters/cluster-01/default/till")

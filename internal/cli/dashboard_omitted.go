@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/chart"
+	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/render"
+	"github.com/atoll-fleet/atoll/internal/store"
+)
+
+// addOmitted is 'status --all', but one Subscription that may not be read costs the others nothing.
+func (s *dashboardSource) addOmitted(ctx context.Context, standings []standing) (refusal error) {
+	short := map[appsapi.SubscriptionRef]*standing{}
+	for i := range standings {
+		if standings[i].OmittedClusters > 0 {
+			short[standings[i].SubscriptionRef] = &standings[i]
+		}
+	}
+	if len(short) == 0 {
+		return nil
+	}
+	view, err := s.view(ctx)
+	if err != nil {
+		return err
+	}
+	subs := slices.DeleteFunc(view.state.Subscriptions, func(sub *appsapi.Subscription) bool { return short[fleet.RefTo(sub)] == nil })
+	records, err := readAllRecords(ctx, s.hub, subs)
+	if err == nil {
+		err = store.OpenHeads(ctx, s.hub, view.stored, view.state.Templates, func(appsapi.ObjectRef) bool { return false })
+	}
+	if err != nil {
+		return err
+	}
+	catalog, definitions := fleet.NewCatalog(view.state.Templates), place.Definitions(view.state.Templates)
+	var overrides []*render.Override
+	for _, override := range view.state.Overrides {
+		overrides = append(overrides, render.Compile(override))
+	}
+	for _, sub := range subs {
+		templates, problems := catalog.Resolve(sub.Spec.Feeds)
+		// This reads again only those that were refused, and so tells why.
+		if err := store.OpenHeads(ctx, s.hub, view.stored, templates, func(appsapi.ObjectRef) bool { return true }); err != nil {
+			refusal = err
+			continue
+		}
+		subject := release.NewSubject(sub, templates, problems, view.state.Clusters, overrides)
+		subject.Definitions = definitions
+		var unread error
+		unpack := func(namespace string, stored appsapi.Payload) ([]byte, error) {
+			text, err := store.Unpacker(ctx, s.hub)(namespace, stored)
+			unread = cmp.Or(unread, err)
+			return text, err
+		}
+		every := release.EveryCluster(release.Decide(release.NewInput(subject, records[fleet.RefTo(sub)], unpack, time.Now())))
+		// What only this caller cannot read would pass for a failure in the cluster.
+		if unread = cmp.Or(unread, unopenedChart(templates)); unread != nil {
+			refusal = unread
+			continue
+		}
+		short[fleet.RefTo(sub)].complete(every)
+	}
+	return refusal
+}
+
+// unopenedChart says why an archive that the hub has pinned cannot be read.
+func unopenedChart(templates []*fleet.Template) error {
+	for _, template := range templates {
+		if template.Chart == nil {
+			continue
+		}
+		for _, pin := range template.Chart.Pins {
+			if pin.Digest != "" {
+				if _, err := chart.Open(pin.Digest, template.Chart.Open); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
