@@ -76,7 +76,7 @@ func (s *dashboardSource) Status(ctx context.Context) (*dashboard.Fleet, error) 
 		return nil, err
 	}
 	if err := s.addOmitted(ctx, standings); err != nil {
-		result.Notices = append(result.Notices, fmt.Sprintf("Some Subscriptions show only the %d clusters that most need attention, since the others need the permissions of 'atoll diff': %s",
+		result.Notices = append(result.Notices, fmt.Sprintf("Some Subscriptions show only the %d clusters that most need attention, since working out the others takes all that 'atoll diff' reads: %s",
 			appsapi.MaxListedClusters, s.Advise(err)))
 	}
 	for _, st := range standings {
