@@ -19,7 +19,7 @@ func (s *dashboardSource) Pressure(ctx context.Context, cluster string) (*dashbo
 	result := &dashboard.Pressure{}
 	nodes, warnings, err := s.warningTo(&result.Notices).readNodes(ctx, &snapshotFlags{cluster: cluster})
 	if err != nil {
-		return nil, fmt.Errorf("read the nodes of %s: %w", cluster, err)
+		return nil, fmt.Errorf("the nodes of %s cannot be read: %w", cluster, err)
 	}
 	view := &pressureView{options: &pressureOptions{memoryThreshold: thresholdFlag{qos.DefaultMemoryThreshold}}, nodes: nodes, warnings: warnings}
 	view.noteAssumptions()

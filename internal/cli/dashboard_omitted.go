@@ -32,20 +32,19 @@ func (s *dashboardSource) addOmitted(ctx context.Context, standings []standing) 
 	}
 	subs := slices.DeleteFunc(view.state.Subscriptions, func(sub *appsapi.Subscription) bool { return short[fleet.RefTo(sub)] == nil })
 	records, err := readAllRecords(ctx, s.hub, subs)
-	if err == nil {
-		err = store.OpenHeads(ctx, s.hub, view.stored, view.state.Templates, func(appsapi.ObjectRef) bool { return false })
-	}
 	if err != nil {
 		return err
 	}
 	catalog, definitions := fleet.NewCatalog(view.state.Templates), place.Definitions(view.state.Templates)
+	if err := store.OpenHeads(ctx, s.hub, view.stored, definitions, func(appsapi.ObjectRef) bool { return false }); err != nil {
+		return err
+	}
 	var overrides []*render.Override
 	for _, override := range view.state.Overrides {
 		overrides = append(overrides, render.Compile(override))
 	}
 	for _, sub := range subs {
 		templates, problems := catalog.Resolve(sub.Spec.Feeds)
-		// This reads again only those that were refused, and so tells why.
 		if err := store.OpenHeads(ctx, s.hub, view.stored, templates, func(appsapi.ObjectRef) bool { return true }); err != nil {
 			refusal = err
 			continue

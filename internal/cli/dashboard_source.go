@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +28,8 @@ import (
 type dashboardSource struct {
 	connection
 	hub *mirror.Mirror
+	// lastStatus stands while the hub is lost, since the mirror alone lacks the Secrets.
+	lastStatus atomic.Pointer[dashboard.Fleet]
 }
 
 // notices collects the warnings that a command would print, each of which is one write.
@@ -55,6 +58,9 @@ func (s *dashboardSource) Doubt(ctx context.Context) error {
 }
 
 func (s *dashboardSource) Status(ctx context.Context) (*dashboard.Fleet, error) {
+	if last := s.lastStatus.Load(); last != nil && s.hub.Outage() != nil {
+		return last, nil
+	}
 	subs, err := store.List[*appsapi.Subscription](ctx, s.hub, &appsapi.SubscriptionList{}, client.InNamespace(s.namespace))
 	if apierrors.IsForbidden(err) && s.namespace == "" {
 		return nil, fmt.Errorf("list the Subscriptions of all namespaces ('atoll dashboard -n NAMESPACE' needs only those of one): %w", err)
@@ -85,6 +91,7 @@ func (s *dashboardSource) Status(ctx context.Context) (*dashboard.Fleet, error) 
 		})
 	}
 	slices.SortFunc(result.Applications, func(a, b dashboard.Application) int { return strings.Compare(a.Ref.String(), b.Ref.String()) })
+	s.lastStatus.Store(result)
 	return result, nil
 }
 

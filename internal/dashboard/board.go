@@ -35,7 +35,7 @@ func newBoard(source Source, changed wake.Signal) *board {
 }
 
 func (b *board) run(ctx context.Context) {
-	for {
+	for first := true; ; first = false {
 		select {
 		case <-ctx.Done():
 			return
@@ -43,7 +43,10 @@ func (b *board) run(ctx context.Context) {
 		}
 		began := time.Now()
 		err := b.read(ctx)
-		wake.Sleep(ctx, max(leastRest, time.Since(began))) // so that it takes at most half of the time
+		// Reading takes at most half of the time. The first says nothing of that, since it waits for the hub's lists.
+		if !first {
+			wake.Sleep(ctx, max(leastRest, time.Since(began)))
+		}
 		if err != nil {
 			b.changed.Await(ctx, pulseTime)
 			continue

@@ -53,8 +53,8 @@ func TestDemoTellsItsStory(t *testing.T) {
 		"cluster-02 5 nginx:1.28", "$ atoll diff", "nginx:never-ready", "is rolled back, since stage canary failed",
 		"1 by preempting 1 victim", "preempted default/batch-", "as the plan foretold",
 		"2 of 6 replicas of Deployment default/reports unplaced", "Subscription default/reports: Ready")
-	if result.Stderr != "" || strings.ContainsAny(result.Stdout, "\x1b") || strings.Contains(result.Stdout, "warning:") {
-		t.Errorf("want a story without warnings or colour, got %+v", result)
+	if result.Stderr != "" || strings.ContainsAny(result.Stdout, "\x1b") || strings.Contains(result.Stdout, "warning:") || strings.Contains(result.Stdout, "#token=") {
+		t.Errorf("want a story without warnings, colour or a dashboard, got %+v", result)
 	}
 	checkTidy()
 }

@@ -91,7 +91,7 @@ function columnHead(column) {
   return h("th", { scope: "col" }, h("a.application", { href: subscriptionLink(column.name), tabindex: -1, title: `${column.name}: ${column.message}` },
     h("span.name", {}, h("b", {}, name), h("span.faint", {}, namespace), revision(column.revision, column.revision)),
     spread(column.counts),
-    h("span.name", {}, state(column.health, column.reason), h("span.faint.end.whole", { title: "Clusters that are ready" }, `${number(column.counts.ready)} of ${number(total(column.counts) + column.unlisted)}`))));
+    h("span.name", {}, state(column.health, column.reason), h("span.faint.end.whole", { title: "Clusters that are ready" }, `${number(column.counts.ready)} of ${number(total(column.counts) + (isFiltered() ? 0 : column.unlisted))}`))));
 }
 
 /**
