@@ -81,15 +81,6 @@ func planSample(t *testing.T) (snapshot, workloads string) {
 	return filepath.Join(folder, "snapshot.yaml"), string(text)
 }
 
-func TestPlanPrintsWhatTheManualShows(t *testing.T) {
-	snapshot, workloads := planSample(t)
-	stdout, stderr, status := runPreview(t, workloads, "plan", "--snapshot", snapshot)
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "plan.md"))
-	if err != nil || status != 0 || !strings.Contains(string(manual), "snapshot.yaml\n"+stdout+stderr+"```") {
-		t.Errorf("status %d, %v; docs/plan.md does not show:\n%s%s", status, err, stdout, stderr)
-	}
-}
-
 func TestPlanCommand(t *testing.T) {
 	snapshot, sample := planSample(t)
 	edit := func(from, to string) string { return strings.Replace(sample, from, to, 1) }
