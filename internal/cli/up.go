@@ -93,7 +93,7 @@ func (a *app) runUp(cmd *cobra.Command, options up.Options, server *serverFlags)
 	running, err := up.Start(cmd.Context(), options)
 	if err != nil {
 		if cmd.Context().Err() != nil {
-			return nil //nolint:nilerr // being told to stop is no failure
+			return nil // being told to stop is no failure
 		}
 		return err
 	}

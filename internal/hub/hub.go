@@ -62,7 +62,7 @@ func Run(ctx context.Context, hub *rest.Config, options Options) error {
 		err = whileLeading(ctx, hub, options, func(term context.Context) error { return runControllers(term, hub, options) })
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // being told to stop is no failure
+		return nil // being told to stop is no failure
 	}
 	return err
 }

@@ -77,7 +77,7 @@ func FollowFleet(ctx context.Context, informers cache.Informers) error {
 			registration, err = informer.AddEventHandler(handler)
 		}
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // being told to stop is no failure
+			return nil // being told to stop is no failure
 		} else if err != nil {
 			return fmt.Errorf("watch %T: %w", kind, err)
 		}

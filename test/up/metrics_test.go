@@ -37,10 +37,11 @@ func (e endpoint) get(path string) (status int, body string, err error) {
 func (e endpoint) answers(t *testing.T, path string, want int, says string) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
-		if status, body, err := e.get(path); status != want || !strings.Contains(body, says) {
-			return fmt.Errorf("%s answered %d %q (%v), want %d %q", path, status, body, err, want, says)
+		status, body, err := e.get(path)
+		if err == nil && (status != want || !strings.Contains(body, says)) {
+			err = fmt.Errorf("%s answered %d %q, want %d %q", path, status, body, want, says)
 		}
-		return nil
+		return err
 	})
 }
 
