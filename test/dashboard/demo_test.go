@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -59,6 +60,18 @@ func TestDemo(t *testing.T) {
 
 	page.open("/subscriptions/default/reports")
 	page.shows("[aria-label=Placement]", "Deployment default/reports 6 0")
+	page.click("[aria-label=Clusters] td a")
+	page.shows(".marked", "replicas: 3 set by the cluster's share in default/reports", "beats 6 from the template")
+	var preemptions string
+	for _, cluster := range []string{"cluster-02", "cluster-03"} {
+		page.open("/clusters/" + cluster)
+		page.shows(".node", "node-1")
+		page.settle()
+		preemptions += page.value(`document.querySelector("[aria-label='Recent preemptions']").innerText`)
+	}
+	if !strings.Contains(preemptions, "of Deployment default/reports to Subscription default/payments") {
+		t.Errorf("neither cluster tells of the hub's preemption: %s", preemptions)
+	}
 }
 
 // capture takes a picture of the whole page in each theme.

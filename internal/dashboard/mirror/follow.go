@@ -130,7 +130,8 @@ func (f *followed) watch(ctx context.Context, version string) (string, error) {
 			f.update(func() { delete(f.objects, client.ObjectKeyFromObject(object)) })
 		}
 	}
-	return version, nil
+	// The client takes a timeout or a dropped connection for a watch that has ended. A list tells them apart.
+	return version, f.hub.List(ctx, list, client.Limit(1))
 }
 
 func (f *followed) held() bool {
