@@ -59,7 +59,7 @@ func (s *dashboardSource) Doubt(ctx context.Context) error {
 
 func (s *dashboardSource) Status(ctx context.Context) (*dashboard.Fleet, error) {
 	if last := s.lastStatus.Load(); last != nil && s.hub.Outage() != nil {
-		return last, nil
+		return last, nil //nolint:nilerr // Doubt tells of the outage
 	}
 	subs, err := store.List[*appsapi.Subscription](ctx, s.hub, &appsapi.SubscriptionList{}, client.InNamespace(s.namespace))
 	if apierrors.IsForbidden(err) && s.namespace == "" {
