@@ -27,7 +27,7 @@ linters:
         pure:
           # These packages decide from plain values, so a preview cannot disagree with a delivery.
           files:
-            - "**/internal/{change,condition,content,deliver/plan,diff,drain,fit,fleet,history,kindname,kinds,load,nest/parcel,patch,payload,place,pods,preview,release,render,rollout,snapshot,textedit,yamljson}/**"
+            - "**/internal/{change,condition,content,deliver/plan,diff,doctor/judge,drain,fit,fleet,history,kindname,kinds,load,nest/parcel,patch,payload,phrase,place,pods,preview,release,render,rollout,snapshot,textedit,yamljson}/**"
             - "!$test"
           deny:
             - pkg: sigs.k8s.io/controller-runtime

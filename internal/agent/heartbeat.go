@@ -19,6 +19,7 @@ import (
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/membership"
+	"github.com/atoll-fleet/atoll/internal/version"
 	"github.com/atoll-fleet/atoll/internal/wake"
 	"github.com/atoll-fleet/atoll/internal/wire"
 )
@@ -104,6 +105,8 @@ func (s *session) renewLease(ctx context.Context, lease *coordinationv1.Lease) (
 	if !report.Ready() {
 		report.Capacity = nil
 	}
+	token := s.token.Load()
+	report.Atoll, report.TokenIssued, report.TokenExpires = version.Get().Version, token.Issued, token.Expires
 	text, err := report.Encode()
 	for again := true; err == nil; again, lease = false, nil {
 		if lease == nil {

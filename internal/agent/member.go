@@ -30,7 +30,7 @@ func (s *session) probe(ctx context.Context) error {
 			return fmt.Errorf("another cluster than %s answers at %s; if it was rebuilt, run 'atoll leave %[1]s' on the hub and join with a new token", s.held.ClusterName, s.member.Host)
 		}
 		found := diagnose(self, err)
-		returned := found.Ready() && failures >= probe.FailuresToReport // not after one slow answer, as everything is read again
+		returned := failures.Returned(found)
 		s.lookout.Probed(s.member, found, returned)
 		if member := s.delivery.Load(); returned && member != nil {
 			member.Resync()

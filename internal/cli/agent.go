@@ -37,7 +37,7 @@ own in the member, which it renews. While the hub is away it repairs drift and d
   # Later runs need no token
   atoll agent --kubeconfig edge.yaml --name edge-1 --log-format json --metrics-addr 127.0.0.1:8080`,
 		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if err := (membership.JoinRequest{Name: options.Name}).Validate(); err != nil {
 				return usageError{err}

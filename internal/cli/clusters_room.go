@@ -15,8 +15,8 @@ import (
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/observe"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/progress"
-	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 const parallelMeasurements = 16
@@ -66,7 +66,7 @@ func (a *app) noteUnmeasured(clusters []*clustersapi.ManagedCluster) {
 		}
 	}
 	if unmeasured > 0 {
-		fmt.Fprintf(a.errOut, "The room of %s is not shown: the hub follows it only where a Dynamic Subscription may run. Add --room to measure it.\n", release.Count(unmeasured, "cluster"))
+		fmt.Fprintf(a.errOut, "The room of %s is not shown: the hub follows it only where a Dynamic Subscription may run. Add --room to measure it.\n", phrase.Count(unmeasured, "cluster"))
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // printFleet prints the table of a few clusters, or the counts and the worst of many.
@@ -16,13 +16,13 @@ func (a *app) printFleet(clusters []*clustersapi.ManagedCluster, wide, all bool)
 	badness := clusterBadness(clusters)
 	shown := worstOf(clusters, all, badness)
 	if len(shown) < len(clusters) {
-		fmt.Fprintf(a.out, "%s: %s\n\n", release.Count(len(clusters), "cluster"), countsOf(clusters, func(mc *clustersapi.ManagedCluster) string { return clusterReadiness(mc).Reason }))
+		fmt.Fprintf(a.out, "%s: %s\n\n", phrase.Count(len(clusters), "cluster"), countsOf(clusters, func(mc *clustersapi.ManagedCluster) string { return clusterReadiness(mc).Reason }))
 	}
 	if err := printClusterTable(a.outWithStates(), shown, wide, time.Now()); err != nil {
 		return err
 	}
 	if more := len(clusters) - len(shown); more > 0 {
-		fmt.Fprintf(a.out, "... and %s; the worst come first, -l picks by label, and --all shows every one\n", release.Count(more, "more cluster"))
+		fmt.Fprintf(a.out, "... and %s; the worst come first, -l picks by label, and --all shows every one\n", phrase.Count(more, "more cluster"))
 	}
 	// Clusters with one fault share a line. The worst come first here too.
 	var messages []string
@@ -42,7 +42,7 @@ func (a *app) printFleet(clusters []*clustersapi.ManagedCluster, wide, all bool)
 	var warnings []string
 	for _, message := range messages {
 		if sharing := names[message]; len(sharing) > maxNamedClusters && !all {
-			warnings = append(warnings, fmt.Sprintf("clusters %s: %s", release.FirstFew(sharing, maxNamedClusters), message))
+			warnings = append(warnings, fmt.Sprintf("clusters %s: %s", phrase.FirstFew(sharing, maxNamedClusters), message))
 			continue
 		}
 		for _, name := range names[message] {

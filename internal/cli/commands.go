@@ -35,6 +35,7 @@ var commands = []func(*app) *cobra.Command{
 
 	// The hub.
 	newDemoCommand,
+	newDoctorCommand,
 	newHubCommand,
 	newUpCommand,
 	newBackupCommand,

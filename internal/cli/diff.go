@@ -15,8 +15,8 @@ import (
 	"github.com/atoll-fleet/atoll/internal/diff"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/load"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/progress"
-	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/spelling"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -121,7 +121,7 @@ func (a *app) diff(cmd *cobra.Command, args []string, o *diffOptions) (err error
 	case err != nil:
 		return err
 	case len(report.Failures) > 0:
-		return fmt.Errorf("%s cannot get what is written: %s", release.Count(failingClusters(report), "cluster"), report.Failures[0].Message)
+		return fmt.Errorf("%s cannot get what is written: %s", phrase.Count(failingClusters(report), "cluster"), report.Failures[0].Message)
 	case len(report.Groups) > 0:
 		return errDiffers
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/atoll-fleet/atoll/internal/diff"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 const (
@@ -30,7 +30,7 @@ func printDiffMarkdown(w io.Writer, report *diff.Report) error {
 	for _, group := range report.Groups {
 		for _, object := range group.Objects {
 			if object.Action == diff.Delete {
-				removals = append(removals, fmt.Sprintf("%s, in %s", object.ObjectRef, release.Count(len(group.Clusters), "cluster")))
+				removals = append(removals, fmt.Sprintf("%s, in %s", object.ObjectRef, phrase.Count(len(group.Clusters), "cluster")))
 			}
 		}
 	}
@@ -43,7 +43,7 @@ func printDiffMarkdown(w io.Writer, report *diff.Report) error {
 			omitted += len(group.Objects)
 			continue
 		}
-		title := fmt.Sprintf("\n**%s, %s**\n\n", release.Count(len(group.Clusters), "cluster"), diffWords[group.When].short)
+		title := fmt.Sprintf("\n**%s, %s**\n\n", phrase.Count(len(group.Clusters), "cluster"), diffWords[group.When].short)
 		head := markdownLine("# "+diffClusters(group.Subscription, group.Clusters)) + markdownLine("# When: "+diffWhen(group))
 		block := ""
 		for i, object := range group.Objects {
@@ -58,7 +58,7 @@ func printDiffMarkdown(w io.Writer, report *diff.Report) error {
 		out.WriteString(block)
 	}
 	if omitted > 0 {
-		fmt.Fprintf(&out, "\nNot shown, for length: %s. Run `atoll diff --all` without `-o markdown` for all of them.\n", release.Count(omitted, "more difference"))
+		fmt.Fprintf(&out, "\nNot shown, for length: %s. Run `atoll diff --all` without `-o markdown` for all of them.\n", phrase.Count(omitted, "more difference"))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
@@ -90,7 +90,7 @@ func markdownObject(object diff.Object) string {
 		}
 	}
 	if omitted > 0 {
-		fmt.Fprintf(&text, "# and %s\n", release.Count(omitted, "more line"))
+		fmt.Fprintf(&text, "# and %s\n", phrase.Count(omitted, "more line"))
 	}
 	return text.String()
 }

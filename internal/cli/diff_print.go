@@ -8,6 +8,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/diff"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/terminal"
 )
@@ -55,7 +56,7 @@ func printDiff(w io.Writer, report *diff.Report, colored, all bool) error {
 	more := func(n int, noun string) {
 		if n > 0 {
 			line("", "", "")
-			line("", "", fmt.Sprintf("... and %s; --cluster NAME shows one cluster's, and --all every one", release.Count(n, "more "+noun)))
+			line("", "", fmt.Sprintf("... and %s; --cluster NAME shows one cluster's, and --all every one", phrase.Count(n, "more "+noun)))
 		}
 	}
 	groups := worstGroups(report, all)
@@ -66,7 +67,7 @@ func printDiff(w io.Writer, report *diff.Report, colored, all bool) error {
 			line(diffActions[reach.object.Action].color, "", reach.String())
 		}
 		if len(shown) < len(reaches) {
-			line("", "", "... and "+release.Count(len(reaches)-len(shown), "more object"))
+			line("", "", "... and "+phrase.Count(len(reaches)-len(shown), "more object"))
 		}
 	}
 	failures := worstOf(report.Failures, all, func(f diff.Failure) int { return len(f.Clusters) })
@@ -101,7 +102,7 @@ func printDiff(w io.Writer, report *diff.Report, colored, all bool) error {
 func oneLine(text string) string { return breaksToSpaces.Replace(diff.Visible(text)) }
 
 func diffReach(report *diff.Report) string {
-	text := fmt.Sprintf("%d of %s would change", report.Affected, release.Count(report.Total, "cluster"))
+	text := fmt.Sprintf("%d of %s would change", report.Affected, phrase.Count(report.Total, "cluster"))
 	var parts []string
 	for _, when := range diff.Whens {
 		if n := report.Reach(when); n > 0 {
@@ -134,7 +135,7 @@ func diffClusters(subscription string, names []string) string {
 	const few = 8
 	text := "Cluster " + names[0]
 	if len(names) > 1 {
-		text = fmt.Sprintf("%d clusters: %s", len(names), release.FirstFew(names, few))
+		text = fmt.Sprintf("%d clusters: %s", len(names), phrase.FirstFew(names, few))
 	}
 	if subscription != "" {
 		text += " (Subscription " + subscription + ")"
@@ -152,7 +153,7 @@ func diffWhen(group diff.Group) string {
 	}
 	separator := ": "
 	for _, stage := range group.Stages {
-		text += separator + release.Count(len(stage.Clusters), "cluster") + " in " + stage.Name
+		text += separator + phrase.Count(len(stage.Clusters), "cluster") + " in " + stage.Name
 		separator = ", then "
 	}
 	return text

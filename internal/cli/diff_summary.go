@@ -7,7 +7,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/diff"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // objectReach is one action on one object, with the number of clusters where it is taken.
@@ -46,7 +46,7 @@ func reachOfObjects(groups []diff.Group) []objectReach {
 }
 
 func (r objectReach) String() string {
-	return fmt.Sprintf("%s in %s", diffHeading(r.object), release.Count(r.clusters, "cluster"))
+	return fmt.Sprintf("%s in %s", diffHeading(r.object), phrase.Count(r.clusters, "cluster"))
 }
 
 func deletes(object diff.Object) bool { return object.Action == diff.Delete }

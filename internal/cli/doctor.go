@@ -10,15 +10,16 @@ import (
 
 	"github.com/atoll-fleet/atoll/internal/doctor"
 	"github.com/atoll-fleet/atoll/internal/doctor/judge"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
-func init() { commands = append(commands, newDoctorCommand) }
+const findingsShown = 5
 
 func newDoctorCommand(a *app) *cobra.Command {
 	var (
 		options judge.Options
 		output  outputFlag
+		all     bool
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -33,12 +34,15 @@ The exit status is 1 if there is a failure. Warnings leave it at 0.`,
   atoll doctor
 
   # List the members that are unreachable
-  atoll doctor --limit 0 -o json | jq -r '.checks[].findings[] | select(.reason == "Unreachable").object'`,
+  atoll doctor --all -o json | jq -r '.checks[].findings[] | select(.reason == "Unreachable").object'`,
 		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if options.Limit < 0 || options.StuckAfter < 0 {
-				return usagef("--limit and --stuck-after take 0 or more")
+			if options.StuckAfter < 0 {
+				return usagef("--stuck-after takes 0 or more")
+			}
+			if !all {
+				options.Limit = findingsShown
 			}
 			config, err := a.restConfig()
 			if err != nil {
@@ -55,13 +59,13 @@ The exit status is 1 if there is a failure. Warnings leave it at 0.`,
 				a.printDiagnosis(report)
 			}
 			if err == nil && report.Failures > 0 {
-				err = fmt.Errorf("found %s and %s", release.Count(report.Failures, "failure"), release.Count(report.Warnings, "warning"))
+				err = fmt.Errorf("found %s and %s", phrase.Count(report.Failures, "failure"), phrase.Count(report.Warnings, "warning"))
 			}
 			return err
 		},
 	}
 	cmd.Flags().DurationVar(&options.StuckAfter, "stuck-after", 5*time.Minute, "how long a deletion, an apply or a delivery may take before it counts as stuck")
-	cmd.Flags().IntVar(&options.Limit, "limit", 5, "list at most this many findings of one reason in each check; 0 lists all")
+	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("show every finding; by default a check shows %d of each reason", findingsShown))
 	output.addTo(cmd)
 	return cmd
 }
@@ -76,13 +80,13 @@ func (a *app) printDiagnosis(report judge.Report) {
 				joinCells(finding.Object+": "+finding.Message), joinCells(finding.Command))
 		}
 		for _, reason := range slices.Sorted(maps.Keys(check.Omitted)) {
-			fmt.Fprintf(a.out, "         and %d more of reason %s; --limit 0 lists all\n", check.Omitted[reason], joinCells(reason))
+			fmt.Fprintf(a.out, "         and %d more of reason %s; --all shows them\n", check.Omitted[reason], joinCells(reason))
 		}
 	}
 	if report.Failures+report.Warnings > 0 && a.kubeconfig+a.context != "" {
 		fmt.Fprintln(a.out, "\nGive the commands for the hub the same --kubeconfig and --context as this one.")
 	}
 	if report.Failures == 0 {
-		fmt.Fprintf(a.out, "\nNo failures, and %s.\n", release.Count(report.Warnings, "warning"))
+		fmt.Fprintf(a.out, "\nNo failures, and %s.\n", phrase.Count(report.Warnings, "warning"))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fit"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/observe"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -37,7 +38,7 @@ func (a *app) guardDrain(ctx context.Context, hub client.Reader, after drain.Fle
 	maps.Copy(homeless, stranded)
 	var losses []string
 	for sub, replicas := range homeless {
-		losses = append(losses, fmt.Sprintf("Subscription %s would have no place for %s", sub, release.Count(replicas, "replica")))
+		losses = append(losses, fmt.Sprintf("Subscription %s would have no place for %s", sub, phrase.Count(replicas, "replica")))
 	}
 	if slices.Sort(losses); len(losses) > 0 && !force {
 		return fmt.Errorf("nothing was drained, because\n  %s\nmake room in another cluster that it selects, or pass --force to do without them", strings.Join(losses, "\n  "))

@@ -13,6 +13,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/drain"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -72,7 +73,7 @@ func unplacedNotes(subs []*appsapi.Subscription, tenants []drain.Tenant) (notes 
 	for _, sub := range subs {
 		ref := fleet.RefTo(sub)
 		if unplaced := sub.Status.UnplacedReplicas; unplaced > 0 && displaced[ref] > 0 {
-			notes = append(notes, fmt.Sprintf("warning: Subscription %s has no place for %s; %s says why", ref, release.Count(unplaced, "replica"), release.Command("status", ref)))
+			notes = append(notes, fmt.Sprintf("warning: Subscription %s has no place for %s; %s says why", ref, phrase.Count(unplaced, "replica"), release.Command("status", ref)))
 		}
 	}
 	return notes

@@ -103,6 +103,7 @@ func (r *rewriting) editUntilValid(ctx context.Context, path string, original []
 		if errors.Is(err, change.ErrConflict) {
 			return nil, fmt.Errorf("%w; edit it again", err)
 		}
+		// The same problems twice mean that the user has given up.
 		if _, invalid := errors.AsType[store.InputError](err); !invalid || err.Error() == lastProblems {
 			return prepared, err
 		}

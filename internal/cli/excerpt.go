@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // maxWhole is the longest list about a fleet that people are shown whole. A longer one gives way to a summary and its worst items.
@@ -31,7 +31,7 @@ func (a *app) warnOfFirst(warnings []string, all bool, flag string) {
 	shown := worstOf(warnings, all, equallyBad)
 	a.warnAll(shown)
 	if more := len(warnings) - len(shown); more > 0 {
-		a.warnf("... and %s; %s shows them", release.Count(more, "more warning"), flag)
+		a.warnf("... and %s; %s shows them", phrase.Count(more, "more warning"), flag)
 	}
 }
 

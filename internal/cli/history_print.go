@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/atoll-fleet/atoll/internal/history"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -57,7 +58,7 @@ func printHistory(w io.Writer, report *history.Report, grouped bool, now time.Ti
 		return err
 	}
 	if omitted := len(report.Changes) - len(shown); omitted > 0 {
-		fmt.Fprintf(w, "Not shown: %s; use --cluster NAME, or -o json.\n", release.Count(omitted, "earlier change"))
+		fmt.Fprintf(w, "Not shown: %s; use --cluster NAME, or -o json.\n", phrase.Count(omitted, "earlier change"))
 	}
 	if held := heldClusters(report); len(held) > 0 {
 		fmt.Fprintf(w, "\nHeld until %s: %s\n", release.Command("resume", report.Subscription), history.Clip(held, maxNamedClusters, ", "))

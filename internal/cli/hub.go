@@ -43,7 +43,7 @@ The hub listens only where a flag says so.`,
   # For a service manager and Prometheus
   atoll hub --log-format json --health-addr 127.0.0.1:8081 --metrics-addr 127.0.0.1:8080`,
 		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := cmp.Or(checkScheduling(options.Scheduling), server.check()); err != nil {
 				return err
@@ -66,7 +66,7 @@ The hub listens only where a flag says so.`,
 			options.Log, _ = server.log.start(cmd.Context(), a.errOut)
 			options.Health = &hub.Health{}
 			options.OnLead = func() {
-				options.Log.Info("the hub is running", "server", config.Host, "version", version.Get().Version)
+				options.Log.Info("The hub is running", "server", config.Host, "version", version.Get().Version)
 			}
 			metrics.LabelRequests(isHostOf(config))
 			stop, err := server.serve(cmd, options.Health.Ready, metrics.Hub()...)

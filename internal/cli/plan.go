@@ -11,8 +11,8 @@ import (
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/atoll-fleet/atoll/internal/forecast"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/pods"
-	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
@@ -125,10 +125,10 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 func (o *planOptions) failure(total forecast.Tally) error {
 	var errs []error
 	if n := total.Preempts; n > 0 && slices.Contains(o.failOn, string(pods.Preempts)) {
-		errs = append(errs, fmt.Errorf("%s would preempt others (--fail-on preempts)", release.Count(n, "pod")))
+		errs = append(errs, fmt.Errorf("%s would preempt others (--fail-on preempts)", phrase.Count(n, "pod")))
 	}
 	if n := total.Unschedulable; n > 0 && slices.Contains(o.failOn, string(pods.Unschedulable)) {
-		errs = append(errs, fmt.Errorf("%s would be unschedulable (--fail-on unschedulable)", release.Count(n, "pod")))
+		errs = append(errs, fmt.Errorf("%s would be unschedulable (--fail-on unschedulable)", phrase.Count(n, "pod")))
 	}
 	return errors.Join(errs...)
 }

@@ -19,6 +19,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/fleetplan"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/pods"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/snapshot"
@@ -66,10 +67,10 @@ func (a *app) planFleet(cmd *cobra.Command, o *planOptions) (err error) {
 	a.noteSimulated(clusters...)
 	errs := []error{err, o.failure(report.Summary.Members)}
 	if n := report.Summary.Victims; n > 0 && slices.Contains(o.failOn, string(pods.Preempts)) {
-		errs = append(errs, fmt.Errorf("%s would give way to another Subscription (--fail-on preempts)", release.Count(n, "replica")))
+		errs = append(errs, fmt.Errorf("%s would give way to another Subscription (--fail-on preempts)", phrase.Count(n, "replica")))
 	}
 	if n := report.Summary.Unplaced; n > 0 && slices.Contains(o.failOn, string(pods.Unschedulable)) {
-		errs = append(errs, fmt.Errorf("%s would be unplaced (--fail-on unschedulable)", release.Count(n, "replica")))
+		errs = append(errs, fmt.Errorf("%s would be unplaced (--fail-on unschedulable)", phrase.Count(n, "replica")))
 	}
 	return errors.Join(errs...)
 }

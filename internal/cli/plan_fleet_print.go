@@ -12,8 +12,8 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleetplan"
 	"github.com/atoll-fleet/atoll/internal/forecast"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/pods"
-	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 func printFleetPlan(out io.Writer, report *fleetplan.Report, all bool) error {
@@ -23,7 +23,7 @@ func printFleetPlan(out io.Writer, report *fleetplan.Report, all bool) error {
 		return w.Flush()
 	}
 	total := report.Summary
-	fmt.Fprintf(w, "%s: %s would give way, %d would be unplaced.\n", release.Count(len(report.Subscriptions), "Subscription"), release.Count(total.Victims, "replica"), total.Unplaced)
+	fmt.Fprintf(w, "%s: %s would give way, %d would be unplaced.\n", phrase.Count(len(report.Subscriptions), "Subscription"), phrase.Count(total.Victims, "replica"), total.Unplaced)
 	var errs []error
 	shown := bounded(report.Subscriptions, all)
 	for _, s := range shown {
@@ -38,12 +38,12 @@ func printPlannedSubscription(w io.Writer, s fleetplan.Subscription, all bool) e
 	if s.Priority != nil {
 		strategy += fmt.Sprintf(", priority %d", *s.Priority)
 	}
-	reach := release.Count(len(s.Clusters), "cluster")
+	reach := phrase.Count(len(s.Clusters), "cluster")
 	if len(s.Added) > 0 {
-		reach += "; new in " + release.FirstFew(s.Added, maxNamedClusters)
+		reach += "; new in " + phrase.FirstFew(s.Added, maxNamedClusters)
 	}
 	if len(s.Removed) > 0 {
-		reach += "; leaves " + release.FirstFew(s.Removed, maxNamedClusters)
+		reach += "; leaves " + phrase.FirstFew(s.Removed, maxNamedClusters)
 	}
 	fmt.Fprintf(w, "\nSubscription %s (%s): %s\n", s.Subscription, strategy, reach)
 	if s.Blocked != "" {
@@ -95,7 +95,7 @@ func printFleetVictims(w io.Writer, victims []fleetplan.Victim, all bool) error 
 		if all {
 			few = len(v.Pods)
 		}
-		t.row(v.Subscription, v.To, v.Cluster, v.Workload, v.Replicas, cmp.Or(release.FirstFew(v.Pods, few), "-"), cmp.Or(strings.Join(then, ", "), "-"))
+		t.row(v.Subscription, v.To, v.Cluster, v.Workload, v.Replicas, cmp.Or(phrase.FirstFew(v.Pods, few), "-"), cmp.Or(strings.Join(then, ", "), "-"))
 	}
 	err := t.flush()
 	printOmitted(w, len(victims)-len(shown), "victim")

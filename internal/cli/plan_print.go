@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/atoll-fleet/atoll/internal/forecast"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/pods"
-	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/workload"
 )
 
@@ -27,10 +27,10 @@ func bounded[T any](items []T, all bool) []T {
 func printPlan(out io.Writer, plan *forecast.Plan, all bool) error {
 	w := bufio.NewWriter(out)
 	total := plan.Summary
-	fmt.Fprintf(w, "%s: %d scheduled, %d by preempting %s, %d unschedulable.", release.Count(total.Pods, "new pod"),
-		total.Scheduled, total.Preempts, release.Count(total.Victims, "victim"), total.Unschedulable)
+	fmt.Fprintf(w, "%s: %d scheduled, %d by preempting %s, %d unschedulable.", phrase.Count(total.Pods, "new pod"),
+		total.Scheduled, total.Preempts, phrase.Count(total.Victims, "victim"), total.Unschedulable)
 	if total.Removed > 0 {
-		fmt.Fprintf(w, " %s removed.", release.Count(total.Removed, "old pod"))
+		fmt.Fprintf(w, " %s removed.", phrase.Count(total.Removed, "old pod"))
 	}
 	fmt.Fprintln(w)
 	return cmp.Or(printPlannedWorkloads(w, plan.Workloads, all), printPlannedPods(w, plan.Pods, all), w.Flush())
@@ -47,7 +47,7 @@ func excerpt[T any](items []T, all bool, badness func(T) int) []T {
 
 func printOmitted(w io.Writer, n int, noun string) {
 	if n > 0 {
-		fmt.Fprintf(w, "... and %s; -o wide and -o json show all\n", release.Count(n, "more "+noun))
+		fmt.Fprintf(w, "... and %s; -o wide and -o json show all\n", phrase.Count(n, "more "+noun))
 	}
 }
 
@@ -126,7 +126,7 @@ func printPlannedPods(w io.Writer, planned []forecast.Pod, all bool) error {
 	for _, row := range excerpt(rows, all, func(row *podRow) int { return rank[row] }) {
 		node, victims := cmp.Or(row.Node, "-"), row.Victims
 		if len(row.nodes) > 1 {
-			node = release.Count(len(row.nodes), "node")
+			node = phrase.Count(len(row.nodes), "node")
 		}
 		if few := 3; !all && len(victims) > few {
 			victims = append(victims[:few:few], fmt.Sprintf("%d more", len(victims)-few))

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -35,7 +36,7 @@ that stage of that rollout, or those clusters. If both wait, the removal is appr
 			err = annotateSubscription(ctx, hub, ref, func(sub *appsapi.Subscription) error {
 				stage, err := release.RequestPromotion(sub, stageName)
 				if stage != nil {
-					approved = fmt.Sprintf("revision %d for stage %s, %s", sub.Status.Rollout.Revision, stage.Name, release.Count(stage.Clusters, "cluster"))
+					approved = fmt.Sprintf("revision %d for stage %s, %s", sub.Status.Rollout.Revision, stage.Name, phrase.Count(stage.Clusters, "cluster"))
 				} else if err == nil {
 					approved = describeRemoval(sub.Status.AwaitingRemoval)
 				}
@@ -58,5 +59,5 @@ func describeRemoval(removal *appsapi.AwaitingRemoval) string {
 	if int(removal.Count) > len(removal.Clusters) {
 		names += ", ..."
 	}
-	return fmt.Sprintf("its removal from %s: %s", release.Count(removal.Count, "cluster"), names)
+	return fmt.Sprintf("its removal from %s: %s", phrase.Count(removal.Count, "cluster"), names)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/rollout"
 )
@@ -63,7 +64,7 @@ one that was rolled back starts again from its first stage.`,
 func describeResume(sub *appsapi.Subscription, clusters []string) string {
 	switch status := sub.Status.Rollout; {
 	case len(clusters) > 0:
-		return "resumed " + release.Count(len(clusters), "cluster")
+		return "resumed " + phrase.Count(len(clusters), "cluster")
 	case rollout.Stopped(status):
 		return fmt.Sprintf("resumed; revision %d is tried again", status.Revision)
 	}

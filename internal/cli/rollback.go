@@ -13,6 +13,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -154,9 +155,9 @@ func (a *app) printRollback(sub *appsapi.Subscription, planned plannedRollback, 
 		verb = "would roll back"
 	}
 	ref := fleet.RefTo(sub)
-	fmt.Fprintf(a.out, "Subscription %s: %s %s\n", ref, verb, release.Count(len(planned.steps), "cluster"))
+	fmt.Fprintf(a.out, "Subscription %s: %s %s\n", ref, verb, phrase.Count(len(planned.steps), "cluster"))
 	for _, outcome := range outcomes {
-		fmt.Fprintf(a.out, "  %s: %s\n", release.FirstFew(names[outcome], maxNamedClusters), printable(outcome))
+		fmt.Fprintf(a.out, "  %s: %s\n", phrase.FirstFew(names[outcome], maxNamedClusters), printable(outcome))
 	}
 	if fleet.DividingOf(&sub.Spec) != "" && planned.clustersOnly {
 		fmt.Fprintln(a.out, "Shares are not rolled back: they go on following the replicas of the whole Subscription.")

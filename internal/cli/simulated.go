@@ -13,7 +13,7 @@ import (
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
@@ -33,7 +33,7 @@ func (a *app) noteSimulatedNames(names ...string) {
 	case last == 0:
 		fmt.Fprintf(a.errOut, "note: %s is simulated; no container runs\n", names[0])
 	case last >= planRows:
-		fmt.Fprintf(a.errOut, "note: %s are simulated; no container runs\n", release.FirstFew(names, maxNamedClusters))
+		fmt.Fprintf(a.errOut, "note: %s are simulated; no container runs\n", phrase.FirstFew(names, maxNamedClusters))
 	case last > 0:
 		fmt.Fprintf(a.errOut, "note: %s and %s are simulated; no container runs\n", strings.Join(names[:last], ", "), names[last])
 	}

@@ -17,6 +17,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
@@ -175,9 +176,9 @@ func (s standing) headline() string {
 }
 
 func (s standing) tally() string {
-	tally := fmt.Sprintf("%d of %s ready", s.CompletedReleases, release.Count(s.DesiredReleases, "cluster"))
+	tally := fmt.Sprintf("%d of %s ready", s.CompletedReleases, phrase.Count(s.DesiredReleases, "cluster"))
 	if s.Fleet != nil {
-		tally = fmt.Sprintf("%d of %s ready; in all, %s", s.CompletedReleases, release.Count(s.DesiredReleases, "member"), release.DescribeTally(*s.Fleet))
+		tally = fmt.Sprintf("%d of %s ready; in all, %s", s.CompletedReleases, phrase.Count(s.DesiredReleases, "member"), release.DescribeTally(*s.Fleet))
 	}
 	if s.HeldClusters > 0 {
 		tally += fmt.Sprintf(", %d held", s.HeldClusters)
@@ -202,7 +203,7 @@ func (a *app) printStandings(standings []standing, all bool) error {
 			a.warnf("Subscription %s: %s", s.SubscriptionRef, unsupported.Message)
 		}
 		if s.HeldClusters > 0 && s.Reason != appsapi.ReasonHeld {
-			fmt.Fprintf(a.out, "  a rollback holds %s, until %s\n", release.Count(s.HeldClusters, "cluster"), release.Command("resume", s.SubscriptionRef))
+			fmt.Fprintf(a.out, "  a rollback holds %s, until %s\n", phrase.Count(s.HeldClusters, "cluster"), release.Command("resume", s.SubscriptionRef))
 		}
 		if s.Fleet != nil && s.headline() != s.tally() {
 			fmt.Fprintf(a.out, "  in all, %s\n", release.DescribeTally(*s.Fleet))
@@ -266,7 +267,7 @@ func (a *app) printClusterStatuses(status *appsapi.SubscriptionStatus, all bool)
 	}
 	err := table.flush()
 	if omitted > 0 {
-		fmt.Fprintf(a.out, "... and %s; those that need attention are listed first, and --all shows every one\n", release.Count(omitted, "more cluster"))
+		fmt.Fprintf(a.out, "... and %s; those that need attention are listed first, and --all shows every one\n", phrase.Count(omitted, "more cluster"))
 	}
 	return err
 }

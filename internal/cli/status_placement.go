@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // printPlacement says where a Subscription stands with the scheduler, but for what its headline has said.
@@ -35,14 +35,14 @@ func (s standing) printPlacement(w io.Writer) {
 		if len(n.Victims) > 0 {
 			source = "Subscription " + strings.Join(n.Victims, ", ")
 		}
-		fmt.Fprintf(w, "  nominated: %s, for %s of %s, in the room of %s\n", n.Name, release.Count(n.Replicas, "replica"), oneLine(n.Workload.String()), source)
+		fmt.Fprintf(w, "  nominated: %s, for %s of %s, in the room of %s\n", n.Name, phrase.Count(n.Replicas, "replica"), oneLine(n.Workload.String()), source)
 	}
 }
 
 func printUnplaced(w io.Writer, workloads []appsapi.WorkloadStatus) {
 	for _, s := range workloads {
 		if s.Unplaced > 0 {
-			fmt.Fprintln(w, "  "+oneLine(fmt.Sprintf("unplaced: %d of %s of %s: %s", s.Unplaced, release.Count(s.Replicas, "replica"), s.ObjectRef, s.Shortfall)))
+			fmt.Fprintln(w, "  "+oneLine(fmt.Sprintf("unplaced: %d of %s of %s: %s", s.Unplaced, phrase.Count(s.Replicas, "replica"), s.ObjectRef, s.Shortfall)))
 		}
 	}
 }
@@ -59,9 +59,9 @@ func printNotChosen(w io.Writer, clusters []appsapi.PassedCluster) {
 	}
 	shown := bounded(reasons, false)
 	for _, reason := range shown {
-		fmt.Fprintf(w, "  not chosen: %s: %s\n", release.FirstFew(names[reason], maxNamedClusters), oneLine(reason))
+		fmt.Fprintf(w, "  not chosen: %s: %s\n", phrase.FirstFew(names[reason], maxNamedClusters), oneLine(reason))
 	}
 	if more := len(reasons) - len(shown); more > 0 {
-		fmt.Fprintf(w, "  ... and %s; -o json shows them\n", release.Count(more, "more reason"))
+		fmt.Fprintf(w, "  ... and %s; -o json shows them\n", phrase.Count(more, "more reason"))
 	}
 }

@@ -6,19 +6,19 @@ import (
 	"strings"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // printOverview stands in for the tables of many Subscriptions.
 func (a *app) printOverview(standings []standing) error {
-	fmt.Fprintf(a.out, "%s: %s\n\n", release.Count(len(standings), "Subscription"), countsOf(standings, func(s standing) string { return s.Reason }))
+	fmt.Fprintf(a.out, "%s: %s\n\n", phrase.Count(len(standings), "Subscription"), countsOf(standings, func(s standing) string { return s.Reason }))
 	shown := worstOf(standings, false, standing.badness)
 	table := newTable(a.outWithStates(), "SUBSCRIPTION", "STATE", "READY", "FAILED", "PENDING", "MESSAGE")
 	for _, s := range shown {
 		table.row(s.SubscriptionRef, s.Reason, fmt.Sprintf("%d/%d", s.CompletedReleases, s.DesiredReleases), s.FailedClusters, s.PendingClusters, s.Message)
 	}
 	err := table.flush()
-	fmt.Fprintf(a.out, "... and %s; the worst come first, a name or -n shows their clusters, and --all shows everything\n", release.Count(len(standings)-len(shown), "more Subscription"))
+	fmt.Fprintf(a.out, "... and %s; the worst come first, a name or -n shows their clusters, and --all shows everything\n", phrase.Count(len(standings)-len(shown), "more Subscription"))
 	return err
 }
 
@@ -53,7 +53,7 @@ func fleetCounts(status *appsapi.SubscriptionStatus) string {
 			parts = append(parts, fmt.Sprint(part.count, " ", part.words))
 		}
 	}
-	text := release.Count(int32(len(status.Clusters))+status.OmittedClusters, "cluster") + ": " + strings.Join(parts, ", ")
+	text := phrase.Count(int32(len(status.Clusters))+status.OmittedClusters, "cluster") + ": " + strings.Join(parts, ", ")
 	if status.PendingClusters > 0 {
 		text += fmt.Sprintf("; %d with pending overrides", status.PendingClusters)
 	}

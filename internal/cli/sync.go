@@ -12,6 +12,7 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
@@ -58,7 +59,7 @@ Without --cluster, this also releases whatever an interrupted 'atoll apply' had 
 			}
 			reach := "all its clusters"
 			if len(clusters) > 0 {
-				reach = release.Count(len(clusters), "cluster")
+				reach = phrase.Count(len(clusters), "cluster")
 			}
 			fmt.Fprintf(a.out, "Subscription %s: sync requested for %s\n", ref, reach)
 			wait.clusters = clusters

@@ -19,7 +19,7 @@ import (
 
 	"github.com/atoll-fleet/atoll/internal/bootstrap"
 	"github.com/atoll-fleet/atoll/internal/membership"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 const longestTokenLife = 365 * 24 * time.Hour
@@ -93,7 +93,7 @@ A token cannot claim a name that is in use, unless it is made for that name with
 			if grant.Hub {
 				noun = "child hub"
 			}
-			admits := release.Count(grant.Uses, noun)
+			admits := phrase.Count(grant.Uses, noun)
 			if grant.Cluster != "" {
 				admits = noun + " " + grant.Cluster
 			} else if grant.Uses == 0 {

@@ -42,7 +42,7 @@ one; each simulated member has a context of its own name.`,
   # For a service manager and Prometheus
   atoll up --data-dir /var/lib/atoll --log-format json --health-addr 127.0.0.1:8081 --metrics-addr 127.0.0.1:8080`,
 		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := storage.applyTo(&options, cmd.Flags()); err != nil {
 				return usageError{err}
@@ -62,7 +62,7 @@ one; each simulated member has a context of its own name.`,
 	flags := cmd.Flags()
 	addDataDirFlag(cmd, &options.DataDir, "the folder for the hub's data and kubeconfig; it is made if need be")
 	flags.StringVar(&options.Listen, "listen", "", "serve at this HOST:PORT (default: loopback, on a port that is chosen once and remembered)")
-	flags.StringSliceVar(&options.TLSNames, "tls-san", nil, "a further host name or address by which clients reach the hub; repeatable")
+	flags.StringSliceVar(&options.TLSNames, "tls-san", nil, "a further host name or address by which clients reach the hub (repeatable)")
 	flags.StringVar(&options.GatewayAddr, "gateway-addr", "", "serve the gateway to the members at this HOST:PORT (default: the hub's host, on its port plus one if that is free; remembered)")
 	addGatewayFlags(flags, &options.GatewayURL, &options.GatewayPeerAddr)
 	flags.IntVar(&options.Sandbox, "sandbox", 0, "also run this many simulated members, in which no container runs")

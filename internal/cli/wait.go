@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/progress"
-	"github.com/atoll-fleet/atoll/internal/release"
 )
 
 // noteTimeout keeps a hub that does not answer from holding a command long past its --timeout.
@@ -178,7 +178,7 @@ func showProgress(w io.Writer, standings []standing, shown map[string]string) {
 		}
 	}
 	if len(standings) > maxWhole {
-		tell(progressLine{text: release.Count(len(standings), "Subscription") + ": " + countsOf(standings, func(s standing) string { return s.Reason })})
+		tell(progressLine{text: phrase.Count(len(standings), "Subscription") + ": " + countsOf(standings, func(s standing) string { return s.Reason })})
 		return
 	}
 	for _, s := range standings {

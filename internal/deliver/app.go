@@ -77,9 +77,9 @@ func (m *Member) visit(ctx context.Context, name string) {
 		// A lost race heals by itself, and an outage must not log every Description every half minute.
 		const worthTelling = 2
 		if a.failures == worthTelling {
-			m.log.Error(err, "delivery keeps failing, and will be retried", "description", name)
+			m.log.Error(err, "Delivery keeps failing, and will be retried", "description", name)
 		} else {
-			m.log.V(1).Info("delivery will be retried", "description", name, "error", err.Error())
+			m.log.V(1).Info("Delivery will be retried", "description", name, "error", err.Error())
 		}
 		retryAt = time.Now().Add(retryDelay(a.failures))
 		a.failures++

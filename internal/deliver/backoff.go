@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const (
@@ -16,11 +17,9 @@ const (
 	truce = time.Minute
 )
 
-func doubled(first time.Duration, times int, limit time.Duration) time.Duration {
-	return min(first<<min(times, 20), limit)
+func retryDelay(failures int) time.Duration {
+	return wake.BackOff(minRetryDelay, failures, maxRetryDelay)
 }
-
-func retryDelay(failures int) time.Duration { return doubled(minRetryDelay, failures, maxRetryDelay) }
 
 // circumstances is what an attempt depended on. When it changes, there is no point in waiting to try again.
 type circumstances struct {
@@ -73,7 +72,7 @@ func (m *memory) repairAt(now time.Time) time.Time {
 	if m.repairs < promptRepairs {
 		return now
 	}
-	return m.repairedAt.Add(doubled(time.Second, m.repairs-promptRepairs, maxRepairDelay))
+	return m.repairedAt.Add(wake.BackOff(time.Second, m.repairs-promptRepairs, maxRepairDelay))
 }
 
 func (m *memory) repaired(now time.Time) { m.repairs, m.repairedAt = m.repairs+1, now }

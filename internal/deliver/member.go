@@ -143,7 +143,7 @@ func (m *Member) notifyAll(ctx context.Context) {
 			}
 			return
 		}
-		m.log.Error(err, "cannot list Descriptions")
+		m.log.Error(err, "Cannot list Descriptions")
 		wake.Sleep(ctx, retryDelay(failures))
 	}
 }

@@ -26,7 +26,7 @@ func (p *pass) listUnrecorded(ctx context.Context, read func() (*delivery, error
 	}
 	index, err := p.index(p.description, read)
 	if err != nil {
-		p.log.V(1).Info("removing by the inventory alone", "description", p.description.Name, "error", err.Error())
+		p.log.V(1).Info("Removing by the inventory alone", "description", p.description.Name, "error", err.Error())
 		return nil
 	}
 	for _, release := range index.Releases {
@@ -215,7 +215,7 @@ func (p *pass) depart(ctx context.Context, k kind, entry plan.Entry, later []pla
 		if err := p.client.delete(ctx, k, current); err != nil {
 			return plan.Outcome{}, err
 		}
-		p.log.V(1).Info("deleted", "description", p.description.Name, "object", ref.String())
+		p.log.V(1).Info("Deleted", "description", p.description.Name, "object", ref.String())
 		return plan.Outcome{}, errRestless // only reading it again shows that it is gone
 	}
 	return plan.Outcome{}, nil

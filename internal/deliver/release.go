@@ -181,7 +181,7 @@ func (p *pass) mayRepair(v *releaseVisit) bool {
 	}
 	v.repairs.repaired(now)
 	metrics.DriftRepaired()
-	p.log.Info("undoing a change of a release in the member", "description", p.description.Name, "object", v.ref.String())
+	p.log.Info("Undoing a change of a release in the member", "description", p.description.Name, "object", v.ref.String())
 	p.drift = &appsapi.Drift{ObjectRef: v.ref, Time: metav1.NewTime(now).Rfc3339Copy()}
 	return true
 }

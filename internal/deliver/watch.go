@@ -107,7 +107,7 @@ func (w *watcher) run(ctx context.Context) {
 		err := w.listAndWatch(attempt)
 		w.replace(nil)
 		if attempt.Err() == nil {
-			w.member.log.V(1).Info("watch failed", "resource", w.kind.resource.String(), "error", err.Error())
+			w.member.log.V(1).Info("Watch failed", "resource", w.kind.resource.String(), "error", err.Error())
 		}
 		if apierrors.IsNotFound(err) {
 			w.member.discovery.forget(w.kind)

@@ -29,7 +29,7 @@ func (p *pass) repair(ctx context.Context, t target, s plan.Situation, current *
 	if err == nil && outcome.State != plan.Failed {
 		remembered.repaired(time.Now())
 		metrics.DriftRepaired()
-		p.log.Info("undid a change in the member", "description", p.description.Name, "object", t.ref.String())
+		p.log.Info("Undid a change in the member", "description", p.description.Name, "object", t.ref.String())
 		p.shared.Lock()
 		defer p.shared.Unlock()
 		p.drift = &appsapi.Drift{ObjectRef: t.ref, Time: metav1.NewTime(now).Rfc3339Copy()}
@@ -95,7 +95,7 @@ func (p *pass) write(ctx context.Context, t target, s plan.Situation, current *u
 		}
 	}
 	p.setEntry(entry)
-	p.log.V(1).Info("applied", "description", p.description.Name, "object", t.ref.String())
+	p.log.V(1).Info("Applied", "description", p.description.Name, "object", t.ref.String())
 	return plan.HealthOf(t.ref, live), nil
 }
 
@@ -134,6 +134,6 @@ func (p *pass) recreate(ctx context.Context, t target, template, current *unstru
 	if err := p.client.delete(ctx, t.kind, current); err != nil {
 		return plan.Outcome{}, err
 	}
-	p.log.Info("deleted, to change immutable fields", "description", p.description.Name, "object", t.ref.String(), "fields", fields)
+	p.log.Info("Deleted, to change immutable fields", "description", p.description.Name, "object", t.ref.String(), "fields", fields)
 	return plan.Outcome{}, errRestless
 }

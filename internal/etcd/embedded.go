@@ -160,7 +160,7 @@ func (s *server) stop() {
 		s.grpc.Stop()
 		s.etcd.Close()
 		if err := seal(s.dir); err != nil {
-			s.options.Log.V(1).Info("the next start will check the data without a checksum", "cause", err)
+			s.options.Log.V(1).Info("The next start will check the data without a checksum", "cause", err)
 		}
 	})
 }

@@ -60,7 +60,7 @@ func (s *Store) keepUp(ctx context.Context) {
 		}
 		nextDefrag = time.Now().Add(defragPause)
 		if err != nil && ctx.Err() == nil {
-			options.Log.Error(err, "cannot reclaim space", "dir", s.server.dir)
+			options.Log.Error(err, "Cannot reclaim space", "dir", s.server.dir)
 		}
 	}
 }
@@ -88,7 +88,7 @@ func (s *Store) reclaim(ctx context.Context) error {
 	if _, err := s.client.AlarmDisarm(ctx, alarm); err != nil {
 		return fmt.Errorf("end etcd's alarm: %w", err)
 	}
-	s.server.options.Log.Info("the database had reached its quota, and takes writes again now that its history is dropped",
+	s.server.options.Log.Info("The database had reached its quota, and takes writes again now that its history is dropped",
 		"usedMiB", size/mebibyte, "quotaMiB", quota/mebibyte)
 	return nil
 }

@@ -27,13 +27,13 @@ func (g *Gateway) serveAgent(w http.ResponseWriter, request *http.Request) {
 	log := g.options.Log.WithValues("cluster", name, "user", who.GetName(), "from", request.RemoteAddr)
 	cluster := g.view.member(name)
 	if refused := admitAgent(who.GetName(), namespace, name, cluster, request.Header.Get("Upgrade")); refused != nil {
-		log.Info("tunnel refused", "reason", refused.Error())
+		log.Info("Tunnel refused", "reason", refused.Error())
 		tunnel.Refuse(w, request, refused)
 		return
 	}
 	session, err := tunnel.Accept(w)
 	if err != nil {
-		log.Error(err, "cannot open a tunnel")
+		log.Error(err, "Cannot open a tunnel")
 		return
 	}
 	ctx, end := context.WithCancel(request.Context())
@@ -44,16 +44,16 @@ func (g *Gateway) serveAgent(w http.ResponseWriter, request *http.Request) {
 	}()
 	remove := g.tunnels.add(cluster, session)
 	defer remove()
-	log.Info("tunnel opened")
+	log.Info("Tunnel opened")
 
 	recheck := func() refusal {
 		if err := g.tunnels.claim(ctx, cluster, false); err != nil && ctx.Err() == nil {
-			log.Error(err, "other replicas cannot use this tunnel")
+			log.Error(err, "Other replicas cannot use this tunnel")
 		}
 		return g.recheckAgent(ctx, session, namespace)
 	}
 	if err := g.tunnels.claim(ctx, cluster, true); err != nil && ctx.Err() == nil {
-		log.Error(err, "other replicas cannot use this tunnel")
+		log.Error(err, "Other replicas cannot use this tunnel")
 	}
 	if refused = g.recheckAgent(ctx, session, namespace); refused == nil {
 		refused = g.watchOver(ctx, cluster, recheck)
@@ -62,7 +62,7 @@ func (g *Gateway) serveAgent(w http.ResponseWriter, request *http.Request) {
 	if refused != nil {
 		reason = refused.Error()
 	}
-	log.Info("tunnel closed", "reason", reason)
+	log.Info("Tunnel closed", "reason", reason)
 }
 
 func agentOf(namespace string) string {

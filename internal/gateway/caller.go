@@ -43,7 +43,7 @@ func (g *Gateway) serveCaller(w http.ResponseWriter, request *http.Request) {
 		to, refused = g.upstreamOf(request.Context(), v.cluster)
 	}
 	if refused != nil {
-		log.Info("access refused", "status", refused.ErrStatus.Code, "reason", refused.Error())
+		log.Info("Access refused", "status", refused.ErrStatus.Code, "reason", refused.Error())
 		tunnel.Refuse(w, request, refused)
 		return
 	}
@@ -65,12 +65,12 @@ func (g *Gateway) serveCaller(w http.ResponseWriter, request *http.Request) {
 			if refused := adjust(response, request.URL, v.cluster.Name); refused != nil {
 				return refused
 			}
-			logged.Do(func() { log.Info("access", "status", response.StatusCode) })
+			logged.Do(func() { log.Info("Access", "status", response.StatusCode) })
 			return nil
 		},
 		Failed: func(w http.ResponseWriter, request *http.Request, err error) {
 			refused := unreachable(v.cluster.Name, err)
-			logged.Do(func() { log.Info("access", "status", refused.ErrStatus.Code, "reason", refused.Error()) })
+			logged.Do(func() { log.Info("Access", "status", refused.ErrStatus.Code, "reason", refused.Error()) })
 			tunnel.Refuse(w, request, refused)
 		},
 	}).ServeHTTP(w, request.WithContext(ctx))
@@ -79,9 +79,9 @@ func (g *Gateway) serveCaller(w http.ResponseWriter, request *http.Request) {
 // refuseStranger keeps to the verbose log what anybody can cause, and to the log what is the hub's own trouble.
 func (g *Gateway) refuseStranger(w http.ResponseWriter, request *http.Request, refused refusal) {
 	if apierrors.IsUnauthorized(refused) {
-		g.options.Log.V(1).Info("access refused", "from", request.RemoteAddr, "status", refused.ErrStatus.Code, "reason", refused.Error())
+		g.options.Log.V(1).Info("Access refused", "from", request.RemoteAddr, "status", refused.ErrStatus.Code, "reason", refused.Error())
 	} else {
-		g.options.Log.Error(refused, "cannot authenticate", "from", request.RemoteAddr)
+		g.options.Log.Error(refused, "Cannot authenticate", "from", request.RemoteAddr)
 		refused = tunnel.Refusal(http.StatusServiceUnavailable, "the gateway cannot ask the hub's API server who you are; the hub's log says why")
 	}
 	tunnel.Refuse(w, request, refused)
@@ -122,7 +122,7 @@ func (g *Gateway) supervise(ctx context.Context, end func(), v visit, log logr.L
 		return nil
 	})
 	if refused != nil {
-		log.Info("access ended", "reason", refused.Error())
+		log.Info("Access ended", "reason", refused.Error())
 		end()
 	}
 }

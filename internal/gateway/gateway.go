@@ -72,7 +72,7 @@ func Start(ctx context.Context, hub *rest.Config, listener net.Listener, options
 		defer stop()
 		g.err = g.serve(ctx, listener)
 	})
-	g.options.Log.V(1).Info("the gateway is running", "address", listener.Addr().String(), "url", g.options.URL)
+	g.options.Log.V(1).Info("The gateway is running", "address", listener.Addr().String(), "url", g.options.URL)
 	return g, nil
 }
 

@@ -40,7 +40,7 @@ func (p *publisher) run(ctx context.Context, err error) {
 	for ; ctx.Err() == nil; err = p.publish(ctx) {
 		pause := p.options.Recheck
 		if err != nil {
-			p.options.Log.Error(err, "cannot publish the gateway's address")
+			p.options.Log.Error(err, "Cannot publish the gateway's address")
 			pause = min(pause, retryPause)
 		}
 		select {

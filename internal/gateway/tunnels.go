@@ -148,6 +148,6 @@ func (t *tunnels) release(cluster string) {
 	defer cancel()
 	err := t.hub.Delete(ctx, lease.DeepCopy(), client.Preconditions{ResourceVersion: &lease.ResourceVersion})
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-		t.options.Log.V(1).Info("cannot delete a closed tunnel's Lease", "lease", key, "error", err)
+		t.options.Log.V(1).Info("Cannot delete a closed tunnel's Lease", "lease", key, "error", err)
 	}
 }

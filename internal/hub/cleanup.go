@@ -29,7 +29,7 @@ func (r *subscriptions) finishDeletion(ctx context.Context, v *view) (done bool,
 		if len(v.descriptions) > 0 {
 			return false, nil
 		}
-		left, err := listMetadata(ctx, r.live, appsapi.GroupVersion.WithKind(appsapi.KindDescription), labelled(v.ref))
+		left, err := store.ListMetadata(ctx, r.live, appsapi.GroupVersion.WithKind(appsapi.KindDescription), labelled(v.ref))
 		if client.IgnoreNotFound(err) != nil || len(left) > 0 {
 			return false, err
 		}
@@ -66,7 +66,7 @@ func (r *subscriptions) cleanUpAfter(ctx context.Context, v *view) error {
 
 // deleteRecords deletes payload Secrets and then Revisions, which lead a restarted hub back here.
 func (r *subscriptions) deleteRecords(ctx context.Context, ref appsapi.SubscriptionRef) error {
-	secrets, err := listMetadata(ctx, r.live, secretKind, labelled(ref), client.HasLabels{appsapi.LabelPayloadOf})
+	secrets, err := store.ListMetadata(ctx, r.live, secretKind, labelled(ref), client.HasLabels{appsapi.LabelPayloadOf})
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (r *subscriptions) sweep(ctx context.Context, e *evaluation) error {
 	}
 	ref := e.view.ref
 	var secrets []*metav1.PartialObjectMetadata
-	if err := listCached(ctx, r.cache, &secrets, metadataListOf(secretKind), indexed(ref)); err != nil {
+	if err := listCached(ctx, r.cache, &secrets, store.MetadataListOf(secretKind), indexed(ref)); err != nil {
 		return err
 	}
 	if secrets = unreferenced(secrets, e.view.revisions, e.view.descriptions); len(secrets) == 0 {

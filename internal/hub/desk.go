@@ -8,17 +8,18 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fit"
 	"github.com/atoll-fleet/atoll/internal/place"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 // desk carries demands from the Subscriptions' controller to the scheduler. A restart rebuilds it.
 type desk struct {
 	mu      sync.Mutex
 	demands map[appsapi.SubscriptionRef]*place.Demand
-	changed chan struct{}
+	changed wake.Signal
 }
 
 func newDesk() *desk {
-	return &desk{demands: map[appsapi.SubscriptionRef]*place.Demand{}, changed: make(chan struct{}, 1)}
+	return &desk{demands: map[appsapi.SubscriptionRef]*place.Demand{}, changed: wake.New()}
 }
 
 // publish replaces a Subscription's demand. Nil withdraws it.
@@ -35,14 +36,7 @@ func (d *desk) publish(ref appsapi.SubscriptionRef, latest *place.Demand) {
 		d.demands[ref] = latest
 	}
 	if !sameDemand(earlier, latest) {
-		d.wake()
-	}
-}
-
-func (d *desk) wake() {
-	select {
-	case d.changed <- struct{}{}:
-	default:
+		d.changed.Raise()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/condition"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/rollout"
 )
@@ -64,7 +65,7 @@ func announceSteps(recorder events.EventRecorder, sub *appsapi.Subscription, ste
 		if len(steps) == 1 && steps[0].Cluster.Name != "" {
 			return "cluster " + steps[0].Cluster.Name
 		}
-		return release.Count(len(steps), "cluster")
+		return phrase.Count(len(steps), "cluster")
 	}
 	for revision, steps := range moved {
 		recorder.Eventf(sub, nil, corev1.EventTypeNormal, "Released", "Release", "revision %d released to %s: %s", revision, where(steps), steps[0].Cause)
@@ -88,7 +89,7 @@ func announceRollout(recorder events.EventRecorder, sub *appsapi.Subscription, b
 	}
 	for _, stage := range after.Stages {
 		if stage.Since != nil && rollout.Stage(before, stage.Name).Since == nil {
-			recorder.Eventf(sub, nil, corev1.EventTypeNormal, "StageStarted", "RollOut", "revision %d goes to stage %s, %s", after.Revision, stage.Name, release.Count(stage.Clusters, "cluster"))
+			recorder.Eventf(sub, nil, corev1.EventTypeNormal, "StageStarted", "RollOut", "revision %d goes to stage %s, %s", after.Revision, stage.Name, phrase.Count(stage.Clusters, "cluster"))
 		}
 	}
 	if before.Phase == appsapi.RolloutProgressing && after.Phase == appsapi.RolloutCompleted {

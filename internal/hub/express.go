@@ -47,7 +47,7 @@ func addExpress(mgr manager.Manager, r *subscriptions) error {
 		WithOptions(controller.TypedOptions[pair]{MaxConcurrentReconciles: 4}).
 		Complete(reconcile.TypedFunc[pair](func(ctx context.Context, p pair) (reconcile.Result, error) {
 			if err := r.express(ctx, p); err != nil {
-				log.FromContext(ctx).V(1).Info("left to the ordinary pass", "error", err.Error())
+				log.FromContext(ctx).V(1).Info("Left to the ordinary pass", "error", err.Error())
 			}
 			return reconcile.Result{}, nil
 		}))

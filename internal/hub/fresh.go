@@ -124,7 +124,7 @@ func refresh[T any, P interface {
 		}
 	}
 	for _, namespace := range namespaces {
-		listed, err := listMetadata(ctx, r.live, kind, append(slices.Clip(options), client.InNamespace(namespace))...)
+		listed, err := store.ListMetadata(ctx, r.live, kind, append(slices.Clip(options), client.InNamespace(namespace))...)
 		if err != nil {
 			return err
 		}
@@ -150,18 +150,4 @@ func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	object := &metav1.PartialObjectMetadata{}
 	object.SetGroupVersionKind(kind)
 	return object
-}
-
-func metadataListOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	return list
-}
-
-func listMetadata(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, options ...client.ListOption) ([]*metav1.PartialObjectMetadata, error) {
-	items, err := store.List[*metav1.PartialObjectMetadata](ctx, live, metadataListOf(kind), options...)
-	for _, item := range items {
-		item.SetGroupVersionKind(kind)
-	}
-	return items, err
 }

@@ -91,7 +91,7 @@ func (s *signedLeases) Get(ctx context.Context, name string, options metav1.GetO
 	lease, err := s.LeaseInterface.Get(ctx, name, options)
 	if err == nil && holderOf(lease) != "" && holderOf(lease) != s.identity { // a leader must be able to write as well
 		s.health.heard()
-		s.standingBy.Do(func() { s.log.Info("standing by, as another replica holds the Lease", "holder", holderOf(lease)) })
+		s.standingBy.Do(func() { s.log.Info("Standing by, as another replica holds the Lease", "holder", holderOf(lease)) })
 	}
 	return lease, err
 }

@@ -43,7 +43,7 @@ func addManifestSweeper(mgr manager.Manager) error {
 
 func (s *manifestSweeper) unusedByManifests(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
 	reserved := client.InNamespace(appsapi.TemplateNamespace)
-	secrets, err := listMetadata(ctx, s.live, secretKind, reserved, client.MatchingLabels{appsapi.LabelPayloadOf: appsapi.KindManifest})
+	secrets, err := store.ListMetadata(ctx, s.live, secretKind, reserved, client.MatchingLabels{appsapi.LabelPayloadOf: appsapi.KindManifest})
 	if err != nil || len(secrets) == 0 {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (s *manifestSweeper) unusedByManifests(ctx context.Context) ([]*metav1.Part
 }
 
 func (s *manifestSweeper) unusedArchives(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
-	secrets, err := listMetadata(ctx, s.live, secretKind, client.InNamespace(appsapi.TemplateNamespace), client.MatchingLabels{appsapi.LabelPayloadOf: appsapi.KindHelmChart})
+	secrets, err := store.ListMetadata(ctx, s.live, secretKind, client.InNamespace(appsapi.TemplateNamespace), client.MatchingLabels{appsapi.LabelPayloadOf: appsapi.KindHelmChart})
 	if err != nil || len(secrets) == 0 {
 		return nil, err
 	}

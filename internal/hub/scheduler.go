@@ -23,6 +23,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/metrics"
 	"github.com/atoll-fleet/atoll/internal/place"
 	"github.com/atoll-fleet/atoll/internal/store"
+	"github.com/atoll-fleet/atoll/internal/wake"
 )
 
 const (
@@ -68,7 +69,7 @@ func (s *scheduler) NeedLeaderElection() bool { return true }
 func (s *scheduler) Start(ctx context.Context) error {
 	informer, err := s.cache.GetInformer(ctx, &appsapi.Placement{})
 	if err == nil {
-		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(any) { s.desk.wake() }})
+		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(any) { s.desk.changed.Raise() }})
 	}
 	if err != nil && ctx.Err() == nil {
 		return err
@@ -81,7 +82,7 @@ func (s *scheduler) Start(ctx context.Context) error {
 		if err != nil && ctx.Err() == nil {
 			if next = time.Now().Add(overtakenRetry); !overtaken(err) {
 				next = time.Now().Add(time.Second)
-				s.options.Log.Error(err, "cannot store placements; will retry")
+				s.options.Log.Error(err, "Cannot store placements; will retry")
 			}
 		}
 		next = place.Earliest(next, time.Now().Add(min(roundInterval, s.options.UnschedulableAfter/4+gatherTime)))
@@ -93,10 +94,7 @@ func (s *scheduler) Start(ctx context.Context) error {
 		case <-s.members.Changes():
 			pause = max(4*gatherTime, 2*took) // pods in a large fleet never rest
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(pause, time.Second)):
-		}
+		wake.Sleep(ctx, min(pause, time.Second))
 	}
 	return nil
 }

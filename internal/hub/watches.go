@@ -207,7 +207,7 @@ func requestsFor[T client.Object](ctx context.Context, cache client.Reader, list
 func requestsAmong[T client.Object](ctx context.Context, cache client.Reader, list client.ObjectList, names []string, wanted func(T) bool, options ...client.ListOption) []reconcile.Request {
 	var objects []T
 	if err := listNamed(ctx, cache, &objects, list, names, options...); err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "cannot tell what an event concerns")
+		log.FromContext(ctx).Error(err, "Cannot tell what an event concerns")
 	}
 	var requests []reconcile.Request
 	for _, object := range objects {

@@ -67,7 +67,7 @@ func (d *Data) add(ctx context.Context, hub client.Reader, definition *unstructu
 		return fmt.Errorf("the CustomResourceDefinition %s is not Atoll's, so this seems to be a Clusternet hub; nothing was changed: choose Atoll's hub with --context", live.GetName())
 	}
 	kind := kindOf(live)
-	objects, err := listMetadata(ctx, hub, kind)
+	objects, err := store.ListMetadata(ctx, hub, kind)
 	if err != nil {
 		return err
 	}
@@ -97,18 +97,5 @@ func kindOf(definition *unstructured.Unstructured) schema.GroupVersionKind {
 }
 
 func payloadSecrets(ctx context.Context, hub client.Reader) ([]*metav1.PartialObjectMetadata, error) {
-	return listMetadata(ctx, hub, corev1.SchemeGroupVersion.WithKind("Secret"), client.MatchingFields{"type": string(payload.SecretType)})
-}
-
-func listMetadata(ctx context.Context, hub client.Reader, kind schema.GroupVersionKind, options ...client.ListOption) ([]*metav1.PartialObjectMetadata, error) {
-	empty := &metav1.PartialObjectMetadataList{}
-	empty.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	objects, err := store.List[*metav1.PartialObjectMetadata](ctx, hub, empty, options...)
-	if err != nil {
-		return nil, fmt.Errorf("list the %s objects: %w", kind.Kind, err)
-	}
-	for _, object := range objects {
-		object.SetGroupVersionKind(kind)
-	}
-	return objects, nil
+	return store.ListMetadata(ctx, hub, corev1.SchemeGroupVersion.WithKind("Secret"), client.MatchingFields{"type": string(payload.SecretType)})
 }

@@ -133,7 +133,7 @@ func removeDefinitions(ctx context.Context, hub client.Client, definitions []*un
 // release removes Atoll's finalizers, which no hub is left to remove, and says what the kind still waits for.
 func release(ctx context.Context, hub client.Client, kind schema.GroupVersionKind) (awaited string, err error) {
 	awaited = "the API server has not finished deleting its objects"
-	objects, err := listMetadata(ctx, hub, kind)
+	objects, err := store.ListMetadata(ctx, hub, kind)
 	if isGone(err) {
 		return awaited, nil
 	}

@@ -98,7 +98,7 @@ func (c *Child) give(ctx context.Context, g *gift) error {
 	}
 	if g.settled && first >= 0 && !g.decision.Entangled {
 		g.drift = &appsapi.Drift{ObjectRef: checked.Steps[first].Ref, Time: metav1.Now().Rfc3339Copy()}
-		c.log.Info("undid a change in the child hub", "description", g.description.Name, "object", g.drift.String())
+		c.log.Info("Undid a change in the child hub", "description", g.description.Name, "object", g.drift.String())
 	}
 	g.backOff()
 	return nil

@@ -125,7 +125,7 @@ func (c *Child) Run(ctx context.Context) {
 func (c *Child) round(ctx context.Context) time.Time {
 	descriptions, err := c.parent.Descriptions(ctx)
 	if err != nil {
-		c.log.Error(err, "cannot list Descriptions")
+		c.log.Error(err, "Cannot list Descriptions")
 		return time.Now().Add(longestRest)
 	}
 	c.follow(descriptions, c.takeNews())

@@ -42,7 +42,7 @@ func (c *Child) report(ctx context.Context, g *gift) time.Time {
 		return time.Time{}
 	}
 	if g.writeFailures++; g.writeFailures == 2 {
-		c.log.Error(err, "cannot report to the parent hub; will retry", "description", g.description.Name)
+		c.log.Error(err, "Cannot report to the parent hub; will retry", "description", g.description.Name)
 	}
 	return g.writtenAt.Add(retryDelay(g.writeFailures))
 }

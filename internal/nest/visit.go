@@ -45,7 +45,7 @@ func (c *Child) visit(ctx context.Context, g *gift) {
 		err = fmt.Errorf("the child hub refuses the change, and has no part of it: %w", err)
 	}
 	if g.setbacks == 0 {
-		c.log.Error(err, "delivery to the child hub will be retried", "description", g.description.Name)
+		c.log.Error(err, "Delivery to the child hub will be retried", "description", g.description.Name)
 	}
 	g.stale, g.result, g.below = true, &plan.Report{Err: err}, nil
 	g.backOff()

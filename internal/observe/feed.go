@@ -62,7 +62,7 @@ func (f *feed) run(ctx context.Context) {
 			position, err = f.follow(attempt, position)
 		}
 		if attempt.Err() == nil {
-			f.observer.log.V(1).Info("watch failed", "resource", f.resource, "error", err.Error())
+			f.observer.log.V(1).Info("Watch failed", "resource", f.resource, "error", err.Error())
 			f.observer.update(func() { f.trouble = &readError{f.resource, err} })
 		}
 		if attempt.Err() != nil || time.Since(began) > maxRetryDelay {

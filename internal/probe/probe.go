@@ -113,6 +113,9 @@ func CauseOf(err error) string {
 // Streak counts the probes that failed in a row.
 type Streak int
 
+// Returned tells whether a finding ends an outage. One slow answer is none, since everything is then read again.
+func (s Streak) Returned(f Finding) bool { return f.Ready() && s >= FailuresToReport }
+
 // Confirms counts a finding and tells whether to report it. Only a failure can be a passing one.
 func (s *Streak) Confirms(f Finding) bool {
 	if f.Ready() {

@@ -2,6 +2,7 @@ package pull
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -150,7 +152,8 @@ func (r *Remote) put(ctx context.Context, script wire.Script) error {
 	defer cancel()
 	query := emptyQuery(r.namespace)
 	if err := r.queries.client.Patch(ctx, query, client.RawPatch(types.MergePatchType, patch)); err != nil {
-		return stale(errors.New("the hub cannot write its FitQuery"))
+		// The error's own text varies, and would rewrite the status in each round.
+		return stale(fmt.Errorf("the hub cannot write its FitQuery (%s)", cmp.Or(apierrors.ReasonForError(err), "no answer")))
 	}
 	r.uid, r.generation, r.script = query.UID, query.Generation, script
 	for {

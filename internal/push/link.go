@@ -125,7 +125,7 @@ func (l *link) serve(ctx context.Context) error {
 			return nil
 		}
 		found := diagnose(membership.Credential{Identity: l.identity, Token: stored.Token}, answer, err, time.Now())
-		returned := found.Ready() && failures >= probe.FailuresToReport // not after one slow answer, as everything is read again
+		returned := failures.Returned(found)
 		l.lookout.Probed(config, found, returned)
 		switch {
 		case found.Ready() && stopDelivery == nil:

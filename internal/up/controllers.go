@@ -19,7 +19,7 @@ func runControllers(ctx context.Context, config *rest.Config, options Options) e
 	controllers := hub.Options{
 		LeaderElectionNamespace: appsapi.TemplateNamespace,
 		Health:                  options.Health,
-		OnLead:                  func() { options.Log.V(1).Info("the hub is running") },
+		OnLead:                  func() { options.Log.V(1).Info("The hub is running") },
 		Scheduling:              options.Scheduling,
 		Log:                     options.Log,
 	}
@@ -32,7 +32,7 @@ func runControllers(ctx context.Context, config *rest.Config, options Options) e
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // being told to stop is no failure
 		}
-		options.Log.Error(err, "the controllers stopped, and will start again")
+		options.Log.Error(err, "The controllers stopped, and will start again")
 		select {
 		case <-ctx.Done():
 			return nil

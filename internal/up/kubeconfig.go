@@ -62,7 +62,7 @@ func (h *Hub) followRenewals(ctx context.Context) error {
 		}
 		retry = nil
 		if err := h.writeKubeconfig(); err != nil {
-			h.options.Log.Error(err, "cannot write the renewed credentials")
+			h.options.Log.Error(err, "Cannot write the renewed credentials")
 			retry = time.After(time.Minute)
 		}
 	}

@@ -99,7 +99,7 @@ func (h *Hub) open(ctx context.Context) (err error) {
 	}
 	port := h.gateway.Addr().(*net.TCPAddr).Port
 	if last := h.dir.GatewayPort(); last != 0 && last != port {
-		h.options.Log.Info("the gateway has moved, so run 'atoll kubeconfig' again for each member that you use", "from", last, "to", port)
+		h.options.Log.Info("The gateway has moved, so run 'atoll kubeconfig' again for each member that you use", "from", last, "to", port)
 	}
 	if err := h.dir.SetGatewayPort(port); err != nil {
 		return err

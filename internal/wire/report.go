@@ -33,6 +33,10 @@ type Report struct {
 	// Tunnel says that the agent offers one, and TunnelTrouble why it is not open.
 	Tunnel        bool   `json:"tunnel,omitempty"`
 	TunnelTrouble string `json:"tunnelTrouble,omitempty"`
+	// Atoll is the agent's version. It and the life of the agent's token are for 'atoll doctor'.
+	Atoll        string    `json:"atoll,omitempty"`
+	TokenIssued  time.Time `json:"tokenIssued,omitzero"`
+	TokenExpires time.Time `json:"tokenExpires,omitzero"`
 }
 
 // Encode returns the value for clustersapi.AnnotationReport.

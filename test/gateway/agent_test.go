@@ -201,7 +201,7 @@ func TestATunnelOutlivesTheTokenThatOpenedIt(t *testing.T) {
 
 	// The first is still good, so this shows which one counts.
 	token.Store(&w.hub.account(t, agent.Namespace, "other").BearerToken)
-	w.front.awaitLine(t, "tunnel closed", "renewing", "token is now that of")
+	w.front.awaitLine(t, "Tunnel closed", "renewing", "token is now that of")
 }
 
 func TestCallersFollowATunnelToAnotherReplica(t *testing.T) {

@@ -92,10 +92,10 @@ func TestAMemberSeesTheCallerAndAppliesItsOwnRoles(t *testing.T) {
 		w.member.bind(t, name, "cluster-admin", name)
 		testenv.Eventually(t, create)
 		if r.url == w.front.url {
-			w.front.awaitLine(t, `"access"`, `"user"="`+name, `"cluster"="`+r.member, "POST", "/configmaps", `"status"=201`)
-			w.front.awaitLine(t, `"access refused"`, `"user"="`+name, `"status"=403`)
+			w.front.awaitLine(t, `"Access"`, `"user"="`+name, `"cluster"="`+r.member, "POST", "/configmaps", `"status"=201`)
+			w.front.awaitLine(t, `"Access refused"`, `"user"="`+name, `"status"=403`)
 		} else {
-			must(t, wantText(w.standby.Log(), "msg=access user="+name))
+			must(t, wantText(w.standby.Log(), "msg=Access user="+name))
 		}
 
 		other := map[string]string{pushed: tunnelled, tunnelled: pushed}[r.member]
@@ -184,7 +184,7 @@ func TestAStreamEndsWithTheRightToIt(t *testing.T) {
 
 	must(t, w.hub.Delete(t.Context(), binding))
 	awaitEnd()
-	w.front.awaitLine(t, "access ended", "leaver")
+	w.front.awaitLine(t, "Access ended", "leaver")
 	awaitRefused(t, leaver, "may not reach")
 }
 

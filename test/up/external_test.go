@@ -55,8 +55,8 @@ func TestTwoHubsShareAnEtcd(t *testing.T) {
 	}
 	holder := hubs[0].ready(t).leader(t, "")
 	hubs[1].ready(t)
-	leads := func(h *hub) bool { return wantText(h.Log(), "the hub is running") == nil }
-	testenv.Eventually(t, func() error { return wantText(hubs[0].Log()+hubs[1].Log(), "the hub is running") })
+	leads := func(h *hub) bool { return wantText(h.Log(), "The hub is running") == nil }
+	testenv.Eventually(t, func() error { return wantText(hubs[0].Log()+hubs[1].Log(), "The hub is running") })
 	if leads(hubs[1]) {
 		slices.Reverse(hubs)
 	}

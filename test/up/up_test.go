@@ -127,7 +127,7 @@ func TestASeparateHubNeverActsAlongside(t *testing.T) {
 		h = start(t, dir, "-v", "2")
 	}
 	holdForAnHour(own)
-	testenv.Eventually(t, func() error { return wantText(h.Log(), "the hub is running") })
+	testenv.Eventually(t, func() error { return wantText(h.Log(), "The hub is running") })
 
 	apart := rig.Command{Args: []string{"hub", "-v", "1"}, Kubeconfig: h.kubeconfig()}.Start(t)
 	defer apart.Kill()
@@ -144,7 +144,7 @@ func TestASeparateHubNeverActsAlongside(t *testing.T) {
 	}
 	testenv.Eventually(t, func() error { return wantText(strings.ToLower(apart.Log()), "attempting to acquire") })
 	awaitTwoRenewals()
-	if h.leader(t, "") != own || strings.Contains(apart.Log(), "the hub is running") {
+	if h.leader(t, "") != own || strings.Contains(apart.Log(), "The hub is running") {
 		t.Errorf("the separate hub acts too:\n%s", apart.Log())
 	}
 	apart.Kill()

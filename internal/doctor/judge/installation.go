@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-fleet/atoll/internal/crds"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 const (
@@ -42,7 +42,7 @@ func (h *hearing) installation() string {
 	switch {
 	case len(foreign) > 0:
 		h.find(Failure, "Clusternet", "CustomResourceDefinitions", "atoll import clusternet --output-dir DIR",
-			"%s: not Atoll's, so Clusternet seems to be installed here; the two cannot share a hub, so export it and apply the files to another", release.FirstFew(foreign, namesShown))
+			"%s: not Atoll's, so Clusternet seems to be installed here; the two cannot share a hub, so export it and apply the files to another", phrase.FirstFew(foreign, namesShown))
 		return "Clusternet's kinds are here"
 	case !h.IsHub():
 		h.find(Failure, "NotInstalled", "CustomResourceDefinitions", installCRDs, "this cluster has none of Atoll's kinds; choose the hub with --context, or make it one")
@@ -78,9 +78,9 @@ func (h *hearing) definition(name string, i Installed) {
 	case !slices.ContainsFunc(mapsAt(i.Live, "status", "conditions"), func(c map[string]any) bool { return c["type"] == "Established" && c["status"] == "True" }):
 		h.find(Failure, "NotEstablished", name, "kubectl describe crd "+i.Live.GetName(), "the API server does not serve it")
 	case len(lacks) > 0:
-		h.find(Failure, "Outdated", name, installCRDs, "it lacks %s, and the API server drops what a schema lacks", release.FirstFew(lacks, namesShown))
+		h.find(Failure, "Outdated", name, installCRDs, "it lacks %s, and the API server drops what a schema lacks", phrase.FirstFew(lacks, namesShown))
 	case len(adds) > 0:
-		h.find(Warning, "Newer", name, upgradeBinary, "it has %s, which this binary does not know; upgrade the binary, and do not install with this one", release.FirstFew(adds, namesShown))
+		h.find(Warning, "Newer", name, upgradeBinary, "it has %s, which this binary does not know; upgrade the binary, and do not install with this one", phrase.FirstFew(adds, namesShown))
 	case !sameField(i, "spec", "versions"):
 		h.find(Warning, "Differs", name, installCRDs, "its fields are this binary's, but its rules, defaults or descriptions are another release's")
 	}

@@ -8,7 +8,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 const agentLogs = "kubectl --kubeconfig MEMBER -n atoll-system logs deploy/atoll-agent"
@@ -31,7 +31,7 @@ func (h *hearing) members() string {
 		}
 		h.token(object, m)
 	}
-	return fmt.Sprintf("%d of %s Ready", ready, release.Count(len(h.Members), "cluster"))
+	return fmt.Sprintf("%d of %s Ready", ready, phrase.Count(len(h.Members), "cluster"))
 }
 
 // token goes by a share of the token's life, since a cluster may grant hours or months. Renewal is due after a third.

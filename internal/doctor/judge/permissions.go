@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // ForDoctor marks the rights without which nothing can be said of a fleet.
@@ -32,7 +32,7 @@ func describeRights(rights []Right) string {
 	for i, right := range rights {
 		texts[i] = right.String()
 	}
-	return release.FirstFew(texts, rightsShown)
+	return phrase.FirstFew(texts, rightsShown)
 }
 
 func (h *hearing) permissions() string {

@@ -13,6 +13,7 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/release"
 )
 
@@ -48,7 +49,7 @@ func (h *hearing) subscriptions() string {
 		p.rollout()
 		p.verdict(explained)
 	}
-	return fmt.Sprintf("%d of %s Ready, with %s", ready, release.Count(len(h.Subscriptions), "Subscription"), release.Count(h.Descriptions, "Description"))
+	return fmt.Sprintf("%d of %s Ready, with %s", ready, phrase.Count(len(h.Subscriptions), "Subscription"), phrase.Count(h.Descriptions, "Description"))
 }
 
 func (p patient) note(status Status, reason, command, format string, args ...any) {
@@ -99,7 +100,7 @@ func (p patient) deliveries(all []Delivery) (failed bool) {
 		names[reason], examples[reason] = append(names[reason], cmp.Or(cluster.Name, d.Namespace)), cmp.Or(examples[reason], d.Message)
 	}
 	for reason, in := range names {
-		status, where := Warning, fmt.Sprintf("%s (%s)", release.Count(len(in), "cluster"), release.FirstFew(in, namesShown))
+		status, where := Warning, fmt.Sprintf("%s (%s)", phrase.Count(len(in), "cluster"), phrase.FirstFew(in, namesShown))
 		text := "has been " + reason + " for too long in " + where + ": " + examples[reason]
 		switch reason {
 		case appsapi.ReasonDeliveryFailed, appsapi.ReasonUnhealthy:
@@ -145,10 +146,10 @@ func (p patient) rollout() {
 	status := &p.sub.Status
 	if removal := status.AwaitingRemoval; removal != nil {
 		p.note(Warning, appsapi.ReasonAwaitingApproval, p.command("promote"), "%s would lose it (%s); undo the change of selectors or labels, or approve it",
-			release.Count(removal.Count, "cluster"), release.FirstFew(removal.Clusters, namesShown))
+			phrase.Count(removal.Count, "cluster"), phrase.FirstFew(removal.Clusters, namesShown))
 	}
 	if status.HeldClusters > 0 {
-		p.note(Warning, appsapi.ReasonHeld, p.command("resume"), "a rollback holds %s, which no change reaches; correct the cause first", release.Count(status.HeldClusters, "cluster"))
+		p.note(Warning, appsapi.ReasonHeld, p.command("resume"), "a rollback holds %s, which no change reaches; correct the cause first", phrase.Count(status.HeldClusters, "cluster"))
 	}
 	switch rollout := status.Rollout; {
 	case rollout == nil:

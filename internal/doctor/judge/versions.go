@@ -10,7 +10,7 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
-	"github.com/atoll-fleet/atoll/internal/release"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 )
 
 // oldestTested is the release of the real API servers in Atoll's tests.
@@ -85,7 +85,7 @@ func (h *hearing) memberVersions(hub string) (summary string) {
 		}
 	}
 	if silent := len(byAgent[""]); silent > 0 {
-		return "; " + release.Count(silent, "agent") + " of unknown version"
+		return "; " + phrase.Count(silent, "agent") + " of unknown version"
 	}
 	return ""
 }
@@ -114,5 +114,5 @@ func (h *hearing) storageFormats() {
 }
 
 func someOf(names []string) string {
-	return release.FirstFew(slices.Sorted(slices.Values(names)), namesShown)
+	return phrase.FirstFew(slices.Sorted(slices.Values(names)), namesShown)
 }
