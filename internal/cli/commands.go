@@ -35,6 +35,7 @@ var commands = []func(*app) *cobra.Command{
 
 	// The hub.
 	newDemoCommand,
+	newDashboardCommand,
 	newDoctorCommand,
 	newHubCommand,
 	newUpCommand,

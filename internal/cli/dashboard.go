@@ -16,8 +16,6 @@ import (
 	"github.com/atoll-fleet/atoll/internal/dashboard/mirror"
 )
 
-func init() { commands = append(commands, newDashboardCommand) }
-
 func newDashboardCommand(a *app) *cobra.Command {
 	var listen string
 	var noBrowser bool
@@ -35,7 +33,7 @@ With -n, only the Subscriptions of that namespace are shown.`,
   # On a machine that you reach with ssh -L 8080:127.0.0.1:8080
   atoll dashboard --listen 127.0.0.1:8080 --no-browser`,
 		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			server, err := listenDashboard(cmd.Context(), a.connection, listen, func(link string) {
 				fmt.Fprintln(a.errOut, "A browser has used the link. For another:", link)

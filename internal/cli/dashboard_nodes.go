@@ -10,8 +10,8 @@ import (
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/dashboard"
+	"github.com/atoll-fleet/atoll/internal/phrase"
 	"github.com/atoll-fleet/atoll/internal/pods/qos"
-	"github.com/atoll-fleet/atoll/internal/release"
 	"github.com/atoll-fleet/atoll/internal/store"
 )
 
@@ -61,7 +61,7 @@ func (s *dashboardSource) Preemptions(ctx context.Context, name string) (*dashbo
 			if loss.Cluster == name {
 				result.Recent = append(result.Recent, dashboard.Preemption{
 					Time: loss.Time.Time, Victim: "Subscription " + placement.Namespace + "/" + placement.Name,
-					Message: fmt.Sprintf("Gave %s of %s to Subscription %s", release.Count(loss.Replicas, "replica"), loss.Workload, loss.To),
+					Message: fmt.Sprintf("Gave %s of %s to Subscription %s", phrase.Count(loss.Replicas, "replica"), loss.Workload, loss.To),
 				})
 			}
 		}

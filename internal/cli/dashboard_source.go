@@ -81,7 +81,7 @@ func (s *dashboardSource) Status(ctx context.Context) (*dashboard.Fleet, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := s.addOmitted(ctx, standings); err != nil {
+	if err := addOmitted(ctx, standings, s.view); err != nil {
 		result.Notices = append(result.Notices, fmt.Sprintf("Some Subscriptions show only the %d clusters that most need attention, since working out the others takes all that 'atoll diff' reads: %s",
 			appsapi.MaxListedClusters, s.Advise(err)))
 	}

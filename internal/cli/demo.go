@@ -29,7 +29,7 @@ The hub then stays up to be explored, with a dashboard, until Ctrl-C removes it 
 Your kubeconfig is neither read nor written.`,
 		Example: "  atoll demo\n  atoll demo --no-browser\n  atoll demo --exit",
 		GroupID: groupRun,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.kubeconfig != "" || a.context != "" || a.namespace != "" {
 				return usagef("the demo makes its own hub, so it takes no --kubeconfig, --context or --namespace")

@@ -62,7 +62,9 @@ It goes on waiting for unplaced replicas, since room may come.`,
 				standings, err = readStandings(ctx, hub, refs)
 			}
 			if err == nil && all {
-				err = a.listOmitted(ctx, standings)
+				if err = addOmitted(ctx, standings, a.viewAsItIs); err != nil {
+					err = fmt.Errorf("--all needs the permissions of 'atoll diff': %w", err)
+				}
 			}
 			switch {
 			case err != nil:

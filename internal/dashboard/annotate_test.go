@@ -155,11 +155,3 @@ template: {apiVersion: v1, kind: Secret, metadata: {name: open-2}, data: {a: hus
 		}
 	}
 }
-
-func TestCausesKeepOnlyValuesThatAreNoSecret(t *testing.T) {
-	const cause = `Localization db: values.credentials.pin set to hush, replicas 3 to 5, env.DB_PASSWORD "a, to b" to c; Manifest m: data.user YQ== to Yg==, values.tokens ["a"] to ["a b"]`
-	const want = `Localization db: values.credentials.pin changed, replicas 3 to 5, env.DB_PASSWORD changed; Manifest m: data.user changed, values.tokens changed`
-	if got := maskCause(cause, true); got != want {
-		t.Errorf("got %s", got)
-	}
-}

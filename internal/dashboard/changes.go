@@ -137,9 +137,8 @@ func (a *api) history(ctx context.Context, query url.Values) (any, error) {
 		return nil, err
 	}
 	ref, view := s.application.Ref, &historyView{Notices: firstNotices(report.Warnings)}
-	undoable, nested := false, s.application.Status.Fleet != nil
+	undoable := false
 	for _, revision := range slices.Backward(report.Revisions) {
-		revision.Cause = maskCause(revision.Cause, nested)
 		shown, number := revisionView{Revision: revision}, strconv.FormatInt(revision.Number, 10)
 		if revision.Clusters < len(s.application.Status.Clusters) && revision.Number < s.application.Status.Revision {
 			shown.Return = new(a.flags.changes("Return to revision "+number, on("rollback", ref, s.cluster, "--to", number)...))
@@ -148,7 +147,7 @@ func (a *api) history(ctx context.Context, query url.Values) (any, error) {
 	}
 	var changes []changeView
 	for _, change := range slices.Backward(report.Changes) {
-		changes = append(changes, newChangeView(change, nested))
+		changes = append(changes, newChangeView(change))
 		undoable = undoable || s.cluster != "" && change.Clusters[0].RollbackTarget
 	}
 	view.Changes, view.Page = pageOf(changes, query.Get("changes"), changesPerPage)
@@ -159,8 +158,8 @@ func (a *api) history(ctx context.Context, query url.Values) (any, error) {
 	return view, nil
 }
 
-func newChangeView(change *history.Change, nested bool) changeView {
-	view := changeView{Time: change.Time, Revision: change.Revision, Cause: maskCause(change.Cause, nested)}
+func newChangeView(change *history.Change) changeView {
+	view := changeView{Time: change.Time, Revision: change.Revision, Cause: change.Cause}
 	clusters := make([]string, len(change.Clusters))
 	for i, entry := range change.Clusters {
 		if clusters[i] = entry.Name; entry.Current {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,16 +15,7 @@ import (
 // leastSecret is the length from which a value is recognised in other text. Shorter ones turn up by chance.
 const leastSecret = 6
 
-var (
-	valuesPath = patch.Pointer{"values"}
-	// secretName fits the names of Helm values that are secret, and secretReference those of them that only name a Secret.
-	secretName      = regexp.MustCompile(`(?i)(passw(or)?ds?|passphrase|tokens?|credentials?|secrets?|(secret|access|api|private|encryption)[-_]?keys?)$`)
-	secretReference = regexp.MustCompile(`(?i)(existing|pull).*secrets?$`)
-)
-
-func namesSecret(name string) bool {
-	return secretName.MatchString(name) && !secretReference.MatchString(name)
-}
+var valuesPath = patch.Pointer{"values"}
 
 // masker hides what is secret in one object, and in the values that its fields had before.
 type masker struct {
@@ -81,7 +71,7 @@ func secretsAmong(values ...map[string]any) *strings.Replacer {
 		switch value := value.(type) {
 		case map[string]any:
 			for key, child := range value {
-				collect(child, secret || namesSecret(key) || key == "value" && isSecretVariable(value))
+				collect(child, secret || render.NamesSecret(key) || key == "value" && render.IsSecretVariable(value))
 			}
 		case []any:
 			for _, item := range value {
@@ -110,12 +100,6 @@ func secretsAmong(values ...map[string]any) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// isSecretVariable recognises an environment variable such as {name: DB_PASSWORD, value: ...}.
-func isSecretVariable(fields map[string]any) bool {
-	name, _ := fields["name"].(string)
-	return namesSecret(name)
-}
-
 // mask returns a copy of the value at a path, with all keys and without the secrets.
 func (m *masker) mask(path patch.Pointer, value any) any {
 	switch value := value.(type) {
@@ -125,7 +109,7 @@ func (m *masker) mask(path patch.Pointer, value any) any {
 		if value["kind"] == "Secret" && value["apiVersion"] == "v1" {
 			m.roots = append(m.roots, path)
 		}
-		if m.isChart && path.HasPrefix(valuesPath) && isSecretVariable(value) {
+		if m.isChart && path.HasPrefix(valuesPath) && render.IsSecretVariable(value) {
 			m.hidden = append(m.hidden, path.Child("value"))
 		}
 		masked := make(map[string]any, len(value))
@@ -165,7 +149,7 @@ func (m *masker) isSecret(path patch.Pointer, text string) bool {
 	if !m.isChart || !path.HasPrefix(valuesPath) {
 		return false
 	}
-	return slices.ContainsFunc(path, namesSecret) || text != "" && slices.ContainsFunc(m.stored, func(stored string) bool {
+	return slices.ContainsFunc(path, render.NamesSecret) || text != "" && slices.ContainsFunc(m.stored, func(stored string) bool {
 		return stored == text || len(text) >= leastSecret && strings.Contains(stored, text)
 	})
 }
@@ -187,21 +171,6 @@ func (m *masker) show(path patch.Pointer, raw json.RawMessage) string {
 		value = render.Masked
 	}
 	return encode(m.mask(path, value))
-}
-
-// changeOfValue fits a part of a cause in a history, such as "replicas 3 to 5" or "tag set to v2".
-var changeOfValue = regexp.MustCompile(strings.ReplaceAll(`(\S+) (?:set|VALUE) to VALUE`, "VALUE", `(?:"(?:\\.|[^"\\])*"|\[.*\]|[^\s,;]+)`))
-
-// maskCause hides, beyond what package history does, the values whose names are secret to the page. What
-// goes to a nested hub may have a Secret inside a Manifest, so there all data is.
-func maskCause(cause string, nested bool) string {
-	return changeOfValue.ReplaceAllStringFunc(cause, func(change string) string {
-		name, _, _ := strings.Cut(change, " ")
-		if steps := strings.Split(name, "."); slices.ContainsFunc(steps, namesSecret) || nested && (steps[0] == "data" || steps[0] == "stringData") {
-			return name + " changed"
-		}
-		return change
-	})
 }
 
 func encode(value any) string {

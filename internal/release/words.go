@@ -12,12 +12,6 @@ func Command(verb string, sub appsapi.SubscriptionRef) string {
 	return fmt.Sprintf("'atoll %s %s -n %s'", verb, sub.Name, sub.Namespace)
 }
 
-// Count is phrase.Count.
-func Count[N int | int32](n N, noun string) string { return phrase.Count(n, noun) }
-
-// FirstFew is phrase.FirstFew.
-func FirstFew(names []string, few int) string { return phrase.FirstFew(names, few) }
-
 func andMore(n int, noun string) string {
 	if n <= 0 {
 		return ""

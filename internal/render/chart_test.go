@@ -183,3 +183,14 @@ func TestCredentialsStayWithTheirRepository(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainMasksValuesByTheirNames(t *testing.T) {
+	secret := values("{db: {password: hush}, credentials: {pin: hush}, env: [{name: API_TOKEN, value: hush}], existingSecret: shown}")
+	e, err := Explain(shopChart(t), compile([]fleet.Override{global("g", 1, secret)}), east)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Join(histories("", e.Fields), "\n"); strings.Contains(got, "hush") || !strings.Contains(got, "shown") {
+		t.Errorf("got:\n%s", got)
+	}
+}

@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-fleet/atoll/internal/fleet"
@@ -112,32 +110,6 @@ func (r *rendering) field(traced patch.Field, secret bool) Field {
 		}
 	}
 	return field
-}
-
-// isSecret errs on the side of masking: only what is known to be harmless is shown of a Secret.
-func (r *rendering) isSecret(path patch.Pointer) bool {
-	if r.template.Chart != nil {
-		value, _ := path.Get(r.content) // a value that was removed goes by its name alone
-		return slices.ContainsFunc(path, secretName.MatchString) || holdsSecret(value)
-	}
-	if !fleet.IsSecret(r.template.Ref) {
-		return false
-	}
-	isAnnotation := len(path) == 3 && path.HasPrefix(patch.Pointer{"metadata", "annotations"}) && path[2] != corev1.LastAppliedConfigAnnotation
-	isHarmless := slices.ContainsFunc([]patch.Pointer{{"type"}, {"immutable"}, {"metadata", "labels"}}, path.HasPrefix)
-	return !isAnnotation && !isHarmless
-}
-
-// secretName fits the names under which charts take what they put into Secrets.
-var secretName = regexp.MustCompile(`(?i)(passw(or)?d|token|(secret|access|api|private)[-_]?key|client[-_]?secret)$`)
-
-func holdsSecret(value any) bool {
-	for key, child := range children(value) {
-		if secretName.MatchString(key) || holdsSecret(child) {
-			return true
-		}
-	}
-	return false
 }
 
 func show(value any, secret bool) json.RawMessage {

@@ -91,7 +91,7 @@ func TestWhatOperatorsSee(t *testing.T) {
 		}
 	}
 	w.standby.stop(t)
-	wantLog(t, w.standby, "INFO standing by, as another replica holds the Lease")
+	wantLog(t, w.standby, "INFO Standing by, as another replica holds the Lease")
 	w.stop(t)
 	w.atAgent.answers(t, "/readyz", http.StatusOK, "ok") // it repairs drift without the hub
 	w.agent.stop(t)
