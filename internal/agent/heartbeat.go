@@ -34,7 +34,9 @@ func (s *session) beat(ctx context.Context) error {
 		failures     int
 		refusedSince time.Time
 	)
-	s.news.Await(ctx, 4*probeTimeout) // for the first finding
+	for s.currentReport().Reason == "" && ctx.Err() == nil { // the hub takes a report without a finding for unreadable
+		s.news.Await(ctx, probeTimeout)
+	}
 	for ctx.Err() == nil {
 		var (
 			err   error
@@ -99,9 +101,7 @@ func dismissal(name string, token membership.Token, now time.Time) error {
 func (s *session) renewLease(ctx context.Context, lease *coordinationv1.Lease) (_ *coordinationv1.Lease, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.beatTimeout())
 	defer cancel()
-	s.mu.Lock()
-	report := s.report
-	s.mu.Unlock()
+	report := s.currentReport()
 	if !report.Ready() {
 		report.Capacity = nil
 	}

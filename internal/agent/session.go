@@ -173,6 +173,12 @@ func (s *session) tunnel(ctx context.Context) {
 	}
 }
 
+func (s *session) currentReport() wire.Report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.report
+}
+
 // update changes the report, and has it sent if that is news.
 func (s *session) update(edit func(*wire.Report)) {
 	s.mu.Lock()

@@ -3,7 +3,6 @@ package deliver
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
 	"github.com/atoll-fleet/atoll/internal/fleet"
-	"github.com/atoll-fleet/atoll/internal/helm"
 	"github.com/atoll-fleet/atoll/internal/metrics"
 )
 
@@ -186,69 +184,6 @@ func (p *pass) mayRepair(v *releaseVisit) bool {
 	return true
 }
 
-// leaveRelease deals with a release that has left the Description. Its outcome is Ready once it is gone, kept or somebody else's.
-func (p *pass) leaveRelease(ctx context.Context, v *releaseVisit) error {
-	entry, last := p.entry(v.ref), v.history.last
-	if p.ownClaim().Retains(entry.Helm.Chart) {
-		return nil
-	}
-	if last == nil || last.Owner != plan.OwnerLabel(p.owner) {
-		if last != nil && last.Owner == "" {
-			p.dropObjectsOf(v.ref)
-		}
-		v.held = false
-		// The heir may have labelled it first.
-		claims, err := p.claims(ctx, func(string) bool { return true })
-		if err != nil {
-			return err
-		}
-		if v.heir, _ = plan.Heir(v.ref, claims); last == nil {
-			v.heir = ""
-		}
-		if !p.hasObjectsOf(v.ref) || v.heir == "" {
-			p.dropEntry(v.ref)
-			delete(p.state.releases, v.ref)
-		} else {
-			p.retry(time.Now().Add(time.Second)) // its entry goes after its objects
-		}
-		return nil
-	}
-	if entry.Kept {
-		return nil
-	}
-	claims, err := p.claims(ctx, func(string) bool { return true })
-	if err != nil {
-		return err
-	}
-	if err := p.list(ctx, v.history.manifest.index); err != nil {
-		return err
-	}
-	switch heir, ready := plan.Heir(v.ref, claims); {
-	case heir != "" && !ready:
-		v.waits("stays until Subscription %s is ready to own it", heir)
-	case heir != "":
-		v.heir, v.held = heir, false
-		v.waits("goes to Subscription %s", heir)
-		p.retry(time.Now())
-		return p.labelRelease(ctx, v, heir)
-	case p.description.Spec.PreserveOnDeletion || plan.Spared(v.ref, entry.Prune):
-		p.dropObjectsOf(v.ref)
-		p.setEntry(plan.Entry{ObjectRef: v.ref, UID: v.history.uid, Kept: true})
-	case !p.backsOff(v):
-		v.waits("is being uninstalled")
-		v.start = func(ctx context.Context) { p.startRemoval(ctx, v, entry.Helm) }
-	}
-	return nil
-}
-
-func (p *pass) hasObjectsOf(release appsapi.ObjectRef) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(p.state.entries)), func(entry plan.Entry) bool { return entry.Release == release })
-}
-
-func (p *pass) dropObjectsOf(release appsapi.ObjectRef) {
-	maps.DeleteFunc(p.state.entries, func(_ appsapi.ObjectRef, entry plan.Entry) bool { return entry.Release == release })
-}
-
 // labelRelease changes the owner without a new revision. It fails if the last one is no longer as it was read.
 func (p *pass) labelRelease(ctx context.Context, v *releaseVisit, owner string) error {
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
@@ -260,46 +195,6 @@ func (p *pass) labelRelease(ctx context.Context, v *releaseVisit, owner string) 
 	v.history.stale = true
 	_, err = p.client.core.Secrets(v.ref.Namespace).Patch(ctx, v.history.last.Secret, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: plan.FieldManager})
 	return err
-}
-
-// followOperation takes in what a running or finished operation has to say. It tells whether one is still running.
-func (p *pass) followOperation(v *releaseVisit, attempt string) bool {
-	op := v.operation
-	if op == nil {
-		return false
-	}
-	step, request, result := op.snapshot()
-	if result == nil {
-		if op.attempt != attempt {
-			op.overtake()
-		}
-		if v.waits("%s", step); request != nil {
-			v.request, v.objects = request, request.manifest
-		} else if v.history != nil && v.history.last != nil && v.history.last.Status == plan.StatusDeployed && op.attempt != "" {
-			v.objects = v.history.manifest
-		}
-		if v.coming = v.wanted != nil && request == nil; v.wanted == nil && op.attempt != "" {
-			v.objects, v.request = nil, nil
-		}
-		return true
-	}
-	v.operation, v.history = nil, nil
-	switch {
-	case result.Err == nil || errors.Is(result.Err, helm.ErrMoved) || op.attempt != attempt:
-		v.setback.succeed()
-	case result.Spent && v.wanted != nil:
-		p.setEntry(p.entry(v.ref).Failed(attempt, oneLine(result.Err), result.RolledBack, time.Now()))
-	default:
-		outcome := plan.Outcome{Ref: v.ref, State: plan.Failed, Reason: plan.ReasonFailed, Message: oneLine(result.Err)}
-		if errors.Is(result.Err, errNotOurs) {
-			outcome.Reason = plan.ReasonNotOwned
-		}
-		if v.wanted == nil {
-			outcome.Message = fmt.Sprintf("cannot be uninstalled: %s; if a hook is at fault, run 'helm uninstall %s -n %s --no-hooks' in the member", outcome.Message, v.ref.Name, v.ref.Namespace)
-		}
-		v.setback.fail(outcome, op.began, time.Now())
-	}
-	return false
 }
 
 // releaseOf returns the visit of the release that an object belongs to, or nil.

@@ -135,6 +135,46 @@ func (p *pass) start(ctx context.Context, v *releaseVisit, op *operation, spec a
 	})
 }
 
+// followOperation takes in what a running or finished operation has to say. It tells whether one is still running.
+func (p *pass) followOperation(v *releaseVisit, attempt string) bool {
+	op := v.operation
+	if op == nil {
+		return false
+	}
+	step, request, result := op.snapshot()
+	if result == nil {
+		if op.attempt != attempt {
+			op.overtake()
+		}
+		if v.waits("%s", step); request != nil {
+			v.request, v.objects = request, request.manifest
+		} else if v.history != nil && v.history.last != nil && v.history.last.Status == plan.StatusDeployed && op.attempt != "" {
+			v.objects = v.history.manifest
+		}
+		if v.coming = v.wanted != nil && request == nil; v.wanted == nil && op.attempt != "" {
+			v.objects, v.request = nil, nil
+		}
+		return true
+	}
+	v.operation, v.history = nil, nil
+	switch {
+	case result.Err == nil || errors.Is(result.Err, helm.ErrMoved) || op.attempt != attempt:
+		v.setback.succeed()
+	case result.Spent && v.wanted != nil:
+		p.setEntry(p.entry(v.ref).Failed(attempt, oneLine(result.Err), result.RolledBack, time.Now()))
+	default:
+		outcome := plan.Outcome{Ref: v.ref, State: plan.Failed, Reason: plan.ReasonFailed, Message: oneLine(result.Err)}
+		if errors.Is(result.Err, errNotOurs) {
+			outcome.Reason = plan.ReasonNotOwned
+		}
+		if v.wanted == nil {
+			outcome.Message = fmt.Sprintf("cannot be uninstalled: %s; if a hook is at fault, run 'helm uninstall %s -n %s --no-hooks' in the member", outcome.Message, v.ref.Name, v.ref.Namespace)
+		}
+		v.setback.fail(outcome, op.began, time.Now())
+	}
+	return false
+}
+
 func (op *operation) update(change func()) {
 	op.mu.Lock()
 	change()

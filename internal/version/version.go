@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync"
 )
 
 // Unknown is the version of a build that the Go command could not name, such as one by 'go run'.
@@ -28,13 +29,15 @@ type Info struct {
 }
 
 // Get describes the running program.
-func Get() Info {
+func Get() Info { return running() }
+
+var running = sync.OnceValue(func() Info {
 	build, ok := debug.ReadBuildInfo()
 	if !ok {
 		build = &debug.BuildInfo{}
 	}
 	return describe(build, version, commit)
-}
+})
 
 func describe(build *debug.BuildInfo, version, commit string) Info {
 	info := Info{Version: version, Commit: commit, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
