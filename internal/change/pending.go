@@ -2,6 +2,7 @@ package change
 
 import (
 	"fmt"
+	"slices"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	"github.com/atoll-fleet/atoll/internal/release"
@@ -24,6 +25,11 @@ type Timing struct {
 func (p *Plan) Staged(ref appsapi.SubscriptionRef) bool {
 	was := p.before.subjects[ref]
 	return was != nil && (was.Spec.Rollout != nil || p.after.subjects[ref].Spec.Rollout != nil)
+}
+
+// Existing returns the concerned Subscriptions that the hub already has. A new one has no records to read.
+func (p *Plan) Existing() []appsapi.SubscriptionRef {
+	return slices.DeleteFunc(slices.Clone(p.Concerned), func(ref appsapi.SubscriptionRef) bool { return p.before.subjects[ref] == nil })
 }
 
 // Timing compares what the hub would do for a concerned Subscription with and without the change.

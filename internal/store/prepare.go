@@ -206,7 +206,7 @@ func (c *Change) unlessNamespaceMissing(err error) error {
 
 // readTimings must run before anything is written, since the hub moves at once.
 func (c *Change) readTimings(ctx context.Context) error {
-	descriptions, listErr := listDescriptions(ctx, c.hub, c.Concerned)
+	descriptions, listErr := listDescriptions(ctx, c.hub, c.Existing())
 	task := progress.Begin(ctx, "Working out who gets the change")
 	defer task.End()
 	err := forEach(c.Concerned, func(i int, ref appsapi.SubscriptionRef) error {

@@ -42,7 +42,7 @@ func wantDiagnosis(t *testing.T, kubeconfig string, flags []string, want ...stri
 func TestDoctorOnARealServer(t *testing.T) {
 	t.Parallel()
 	program := testenv.Program(t, "kubectl")
-	server, _, _ := kube.Alone(t)
+	server, _, _ := kube.Alone(t, testenv.Program(t, "etcd"))
 	atoll := func(args string) { rig.Command{Args: strings.Fields(args), Kubeconfig: server.Kubeconfig}.Run(t) }
 	kubectl := func(args, input string) string {
 		return rig.Command{Program: program, Args: strings.Fields(args), Stdin: input, Kubeconfig: server.Kubeconfig}.Run(t).Stdout

@@ -138,10 +138,10 @@ func runEtcd(program, dir string) (_ *testenv.Process, url string, _ error) {
 }
 
 // Alone starts an API server to be measured: it has an etcd of its own and Go's usual collector, and stops when the test ends.
-func Alone(tb testing.TB, flags ...string) (_ *APIServer, etcd *testenv.Process, dir string) {
+func Alone(tb testing.TB, etcdProgram string, flags ...string) (_ *APIServer, etcd *testenv.Process, dir string) {
 	tb.Helper()
 	program, dir := testenv.Program(tb, "kube-apiserver"), tb.TempDir()
-	etcd, url, err := runEtcd(testenv.Program(tb, "etcd"), dir)
+	etcd, url, err := runEtcd(etcdProgram, dir)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -66,8 +67,13 @@ func onEachHub(b *testing.B, run func(*hub)) {
 	}
 }
 
+// startReal builds the etcd of go.mod. With one older than 3.5.13, kube-apiserver answers no consistent list from its cache.
 func (h *hub) startReal() {
-	server, etcd, dir := kube.Alone(h, "--enable-priority-and-fairness=true", "--audit-log-path=")
+	program := filepath.Join(h.TempDir(), "etcd")
+	if output, err := exec.Command("go", "build", "-o", program, "go.etcd.io/etcd/server/v3").CombinedOutput(); err != nil {
+		h.Fatalf("build etcd: %v\n%s", err, output)
+	}
+	server, etcd, dir := kube.Alone(h, program, "--enable-priority-and-fairness=true", "--audit-log-path=")
 	h.kubeconfig, h.storeDir = server.Kubeconfig, dir
 	h.servers = func() []*testenv.Process { return []*testenv.Process{server.Process(), etcd} }
 	h.restartServer = func() {
