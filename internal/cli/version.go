@@ -26,7 +26,7 @@ func newVersionCommand(a *app) *cobra.Command {
 			t := newTable(a.out)
 			t.row("Version:", info.Version)
 			t.row("Commit:", cmp.Or(info.Commit, "not recorded"))
-			t.row("Kubernetes:", cmp.Or(info.Kubernetes, "not recorded"))
+			t.row("Kubernetes libraries:", cmp.Or(info.Kubernetes, "not recorded"))
 			t.row("Go:", info.Go)
 			t.row("Platform:", info.Platform)
 			return t.flush()

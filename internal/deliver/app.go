@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -147,10 +148,20 @@ func removalConfirmed(d *appsapi.Description, status appsapi.DescriptionStatus) 
 	return d.Spec.Remove && status.ObservedGeneration == d.Generation && ready != nil && ready.Reason == appsapi.ReasonRemoved
 }
 
+func failureIn(status appsapi.DescriptionStatus) *metav1.Condition {
+	if ready := meta.FindStatusCondition(status.Conditions, appsapi.ConditionReady); ready != nil && ready.Reason == appsapi.ReasonDeliveryFailed {
+		return ready
+	}
+	return nil
+}
+
 func (m *Member) report(ctx context.Context, a *app, d *appsapi.Description, report plan.Report) error {
 	status := plan.Status(d, a.status, report, time.Now())
 	if !a.unsure && equality.Semantic.DeepEqual(status, a.status) {
 		return nil
+	}
+	if failure := failureIn(status); failure != nil && failureIn(a.status) == nil {
+		m.log.Info("Delivery has failed", "description", d.Name, "reason", failure.Message)
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -17,7 +17,7 @@ var ErrHasAgent = errors.New("is reached only through its agent")
 
 // Reach returns the configuration with which the hub reaches a member, having checked that the member is who answers.
 func Reach(ctx context.Context, hub client.Reader, name string) (*rest.Config, error) {
-	known, err := readRoster(ctx, hub)
+	known, err := readClusters(ctx, hub)
 	if err != nil {
 		return nil, err
 	}
@@ -31,12 +31,18 @@ func Reach(ctx context.Context, hub client.Reader, name string) (*rest.Config, e
 		return nil, fmt.Errorf("cluster %q is %w; %s", name, ErrNotMember, spelling.Advice(name, names, "'atoll clusters' lists the members"))
 	case len(seats) > 1:
 		return nil, ambiguous(name, seats)
-	case seats[0].cluster != nil && seats[0].cluster.Spec.SyncMode != clustersapi.Push:
+	case seats[0].cluster.Spec.SyncMode != clustersapi.Push:
 		return nil, fmt.Errorf("cluster %s %w", name, ErrHasAgent)
-	case seats[0].credential == nil:
+	}
+	// Only now, and only there, so that nobody needs the right to read other members' credentials.
+	if known, err = known.withCredentials(ctx, hub, seats[0].namespace); err != nil {
+		return nil, err
+	}
+	own := known.seatsOf(name)[0]
+	if own.credential == nil {
 		return nil, fmt.Errorf("the hub has no credential for cluster %s; run 'atoll join %[1]s', or name the cluster itself with --kubeconfig", name)
 	}
-	config, err := reach(ctx, seats[0])
+	config, err := reach(ctx, own)
 	if err != nil {
 		// Not wrapped: the remedies for a failed request would blame the hub's kubeconfig.
 		return nil, fmt.Errorf("the hub's credential does not reach cluster %s: %s; see 'atoll clusters', or name the cluster itself with --kubeconfig", name, err.Error())

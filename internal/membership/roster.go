@@ -30,15 +30,27 @@ type roster struct {
 }
 
 func readRoster(ctx context.Context, hub client.Reader) (roster, error) {
+	r, err := readClusters(ctx, hub)
+	if err != nil {
+		return r, err
+	}
+	return r.withCredentials(ctx, hub, metav1.NamespaceAll)
+}
+
+func readClusters(ctx context.Context, hub client.Reader) (roster, error) {
 	clusters, err := store.List[*clustersapi.ManagedCluster](ctx, hub, &clustersapi.ManagedClusterList{})
 	if err != nil {
 		return roster{}, fmt.Errorf("list the hub's clusters: %w", err)
 	}
-	secrets, err := store.List[*corev1.Secret](ctx, hub, &corev1.SecretList{}, client.MatchingFields{metav1.ObjectNameField: CredentialName})
+	return roster{clusters: clusters}, nil
+}
+
+func (r roster) withCredentials(ctx context.Context, hub client.Reader, namespace string) (roster, error) {
+	secrets, err := store.List[*corev1.Secret](ctx, hub, &corev1.SecretList{}, client.InNamespace(namespace), client.MatchingFields{metav1.ObjectNameField: CredentialName})
 	if err != nil {
 		return roster{}, fmt.Errorf("list the hub's credentials: %w", err)
 	}
-	r := roster{clusters: clusters, credentials: map[string]*corev1.Secret{}}
+	r.credentials = map[string]*corev1.Secret{}
 	for _, secret := range secrets {
 		r.credentials[secret.Namespace] = secret
 	}

@@ -34,11 +34,13 @@ func (h *hearing) subscriptions() string {
 	for _, d := range h.Deliveries {
 		deliveries[d.Subscription] = append(deliveries[d.Subscription], d)
 	}
-	ready := 0
+	ready, cutOff := 0, 0
 	for _, sub := range h.Subscriptions {
 		p := patient{h, sub, clusters}
 		if meta.IsStatusConditionTrue(sub.Status.Conditions, appsapi.ConditionReady) && sub.Status.ObservedGeneration == sub.Generation {
 			ready++
+		} else if c := meta.FindStatusCondition(sub.Status.Conditions, appsapi.ConditionReady); c != nil && c.Reason == appsapi.ReasonUnreachable {
+			cutOff++
 		}
 		p.applies()
 		explained := p.deliveries(deliveries[fleet.RefTo(sub)])
@@ -49,7 +51,11 @@ func (h *hearing) subscriptions() string {
 		p.rollout()
 		p.verdict(explained)
 	}
-	return fmt.Sprintf("%d of %s Ready, with %s", ready, phrase.Count(len(h.Subscriptions), "Subscription"), phrase.Count(h.Descriptions, "Description"))
+	summary := fmt.Sprintf("%d of %s Ready, with %s", ready, phrase.Count(len(h.Subscriptions), "Subscription"), phrase.Count(h.Descriptions, "Description"))
+	if cutOff > 0 {
+		summary += fmt.Sprintf("; unreachable members hold up %d, and are checked above", cutOff)
+	}
+	return summary
 }
 
 func (p patient) note(status Status, reason, command, format string, args ...any) {

@@ -89,9 +89,11 @@ export function onKey(event) {
   const move = gridMoves[key];
   const shortcut = shortcuts[key];
   if (target instanceof HTMLInputElement) {
-    if (key === "Escape" && target.value === "") target.blur();
-    else if (key === "ArrowDown" || key === "Enter") find("table.matrix tbody th a")?.focus();
-    else return;
+    const leaves = key === "ArrowDown" || key === "Enter" || (key === "Escape" && target.value === "");
+    if (!leaves) return;
+    const first = find("table.matrix tbody th a");
+    if (first) first.focus();
+    else if (key === "Escape") target.blur();
   } else if (cell && move) moveInGrid(cell, ...move);
   else if (shortcut) shortcut();
   else return;
