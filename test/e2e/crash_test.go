@@ -58,7 +58,7 @@ type killSwitch struct {
 
 func (k *killSwitch) hook(side string) rig.Hook {
 	return func(r rig.Request, moment rig.Moment) bool {
-		if !r.Write || slices.Contains([]string{"events", "leases", "clusterregistrationrequests", "managedclusters/status"}, r.Resource) {
+		if !r.Write || slices.Contains([]string{"events", "leases", "selfsubjectreviews", "clusterregistrationrequests", "managedclusters/status"}, r.Resource) {
 			return true // these carry nothing that delivery or removal depends on
 		}
 		k.Lock()

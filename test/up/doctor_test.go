@@ -77,7 +77,7 @@ func TestDoctorOnARealServer(t *testing.T) {
 	stuck := []string{"failure FeedNotFound", "failure ApplyUnfinished", "failure DeletionStuck", noPods}
 	finds(stuck...)
 	running.stop(t)
-	wantLog(t, running, "INFO the hub is running")
+	wantLog(t, running, "INFO The hub is running")
 
 	stuck = append(stuck, "failure NotRunning")
 	kubectl("delete rolebinding/atoll:hub clusterrole/atoll:agent -n kube-system", "")

@@ -37,6 +37,21 @@ func BenchmarkClusters(b *testing.B) {
 	})
 }
 
+// BenchmarkReconnect kills the API server under the largest fleet, which runs one application.
+func BenchmarkReconnect(b *testing.B) {
+	size := slices.Max(counts(b, *clusterCounts))
+	onEachHub(b, func(h *hub) {
+		s := &stage{hub: h, size: size, namespace: "shop", quiet: 5 * time.Second}
+		s.swarm.Join(s, h.atoll("", "token", "create", "--uses", "0", "--label", "fleet=all"), swarm.Names("edge", 0, size)...)
+		s.say("joined")
+		s.atoll(application(s.namespace, "web", "fleet: all"), "apply", "-f", "-")
+		s.awaitReady(s.namespace, "web", 1, size)
+		s.settle(s.quiet)
+		s.say("delivered")
+		s.reconnect()
+	})
+}
+
 // stage is the fleet at one size.
 type stage struct {
 	*hub
@@ -98,8 +113,6 @@ func (s *stage) measure(last bool) {
 		createFloor.Seconds(), updateFloor.Seconds(), fanOut.Seconds()/createFloor.Seconds(), change.Seconds()/updateFloor.Seconds())
 	s.startControllers() // which delete the floor's Descriptions, as no Subscription owns them
 	if last {
-		s.settle(s.quiet)
-		s.reconnect()
 		return
 	}
 	must(s.B, s.client.Delete(ctx, global))
