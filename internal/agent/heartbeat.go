@@ -119,7 +119,7 @@ func (s *session) renewLease(ctx context.Context, lease *coordinationv1.Lease) (
 		lease.ManagedFields = nil
 		if err = s.hub.Update(ctx, lease); err == nil {
 			duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-			s.interval.Store(int64(max(duration, wire.LeaseDuration(0, 0)) / wire.BeatsPerLease))
+			s.interval.Store(int64(max(duration/wire.BeatsPerLease, briskest)))
 			return lease, nil
 		}
 		if again && (apierrors.IsConflict(err) || apierrors.IsNotFound(err)) { // the hub has set another duration

@@ -46,9 +46,7 @@ func listQuietly[T client.Object](ctx context.Context, a *app, empty client.Obje
 }
 
 func (a *app) listMetadata(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) []*metav1.PartialObjectMetadata {
-	empty := &metav1.PartialObjectMetadataList{}
-	empty.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	return listQuietly[*metav1.PartialObjectMetadata](ctx, a, empty, options...)
+	return listQuietly[*metav1.PartialObjectMetadata](ctx, a, store.MetadataListOf(kind), options...)
 }
 
 func namesOf(objects []*metav1.PartialObjectMetadata) []string {

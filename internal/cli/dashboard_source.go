@@ -180,31 +180,18 @@ func releasesOf(d *appsapi.Description, unpack release.Unpacker) ([]*fleet.Relea
 }
 
 func (s *dashboardSource) History(ctx context.Context, ref appsapi.SubscriptionRef, cluster string) (*history.Report, error) {
-	sub, err := getSubscription(ctx, s.hub, ref)
+	in, err := readHistory(ctx, s.hub, ref, nil)
 	if err != nil {
 		return nil, err
 	}
-	members, err := s.members(ctx)
-	if err != nil {
-		return nil, err
-	}
-	records, err := store.ReadRecords(ctx, s.hub, ref)
-	if err != nil {
-		return nil, err
-	}
-	return history.Tell(release.NewInput(release.NewSubject(sub, nil, nil, members, nil), records, store.Unpacker(ctx, s.hub), time.Now()), strings.Fields(cluster))
-}
-
-func (s *dashboardSource) members(ctx context.Context) ([]fleet.Cluster, error) {
-	managed, err := store.List[*clustersapi.ManagedCluster](ctx, s.hub, &clustersapi.ManagedClusterList{})
-	members, _ := fleet.Members(managed)
-	return members, err
+	return history.Tell(in, strings.Fields(cluster))
 }
 
 func (s *dashboardSource) member(ctx context.Context, name string) (fleet.Cluster, error) {
-	members, err := s.members(ctx)
+	managed, err := store.List[*clustersapi.ManagedCluster](ctx, s.hub, &clustersapi.ManagedClusterList{})
 	if err != nil {
 		return fleet.Cluster{}, err
 	}
+	members, _ := fleet.Members(managed)
 	return clusterNamed(fleet.State{Clusters: members}, name)
 }

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/history"
@@ -29,7 +31,11 @@ had the same change share a line. Secrets' values are never shown.`,
 		Args:              oneSubscription,
 		ValidArgsFunction: completingFirst(a.subscriptionNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			in, err := a.readHistory(cmd.Context(), args[0], clusters)
+			hub, err := a.hubClient()
+			if err != nil {
+				return err
+			}
+			in, err := readHistory(cmd.Context(), hub, a.subscriptionRef(args[0]), clusters)
 			if err != nil {
 				return err
 			}
@@ -55,12 +61,8 @@ had the same change share a line. Secrets' values are never shown.`,
 }
 
 // readHistory reads no template or override: what they were is in the Revisions and Descriptions.
-func (a *app) readHistory(ctx context.Context, subscription string, named []string) (*release.Input, error) {
-	hub, err := a.hubClient()
-	if err != nil {
-		return nil, err
-	}
-	sub, err := getSubscription(ctx, hub, a.subscriptionRef(subscription))
+func readHistory(ctx context.Context, hub client.Reader, ref appsapi.SubscriptionRef, named []string) (*release.Input, error) {
+	sub, err := getSubscription(ctx, hub, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/doctor/judge"
 	"github.com/atoll-fleet/atoll/internal/kindname"
 	"github.com/atoll-fleet/atoll/internal/payload"
+	"github.com/atoll-fleet/atoll/internal/store"
 )
 
 func (e *examination) readSubscriptions(ctx context.Context) {
@@ -88,9 +89,7 @@ func (e *examination) readObjects(ctx context.Context) {
 		clustersapi.GroupVersion.WithKind(clustersapi.KindManagedCluster), appsapi.GroupVersion.WithKind(appsapi.KindRevision),
 		appsapi.GroupVersion.WithKind(appsapi.KindPlacement), corev1.SchemeGroupVersion.WithKind(kindNamespace),
 	} {
-		list := &metav1.PartialObjectMetadataList{}
-		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		visit(ctx, e, check, kind.Kind+"s", list, func(o *metav1.PartialObjectMetadata) {
+		visit(ctx, e, check, kind.Kind+"s", store.MetadataListOf(kind), func(o *metav1.PartialObjectMetadata) {
 			if kind.Kind != kindNamespace || ofClusters[o.Name] || strings.HasPrefix(o.Name, clustersapi.NamespacePrefix) {
 				e.see(kind.Kind, o, nil)
 			}
