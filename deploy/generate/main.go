@@ -37,6 +37,7 @@ var (
 	}
 	hubRewrites = []rewrite{
 		{`(?m)^( *)- --gateway-url=URL`, "$1{{- with .Values.gatewayURL }}\n$1- {{ print \"--gateway-url=\" . | quote }}\n$1{{- end }}"},
+		{`(?s)\AapiVersion: (flowcontrol\S+)\n.*`, "{{- if .Capabilities.APIVersions.Has \"$1\" }}\n$0{{- end }}\n"},
 		// 'helm install --take-ownership' would otherwise overwrite Clusternet's definitions.
 		{`(?s)\A.*\n  name: (subscriptions\.apps\.clusternet\.io)\n`, `{{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "$1" }}
 {{- if not (has "atoll" (.spec.names.categories | default list)) }}

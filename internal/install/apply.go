@@ -30,6 +30,12 @@ func Apply(ctx context.Context, cluster client.Client, wanted, installed []*unst
 			own = append(own, object)
 		}
 	}
+	// Kubernetes has this version since 1.29. An older hub runs without queues of its own.
+	if _, err := cluster.RESTMapper().RESTMapping(flowSchemaKind.GroupKind(), flowSchemaKind.Version); meta.IsNoMatchError(err) {
+		own = slices.DeleteFunc(own, func(object *unstructured.Unstructured) bool {
+			return object.GroupVersionKind().Group == flowSchemaKind.Group
+		})
+	}
 	before, err := rehearse(ctx, cluster, own)
 	if err != nil {
 		return nil, fmt.Errorf("nothing was changed: %w", err)

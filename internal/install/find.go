@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -26,6 +27,7 @@ var (
 	secretKind      = corev1.SchemeGroupVersion.WithKind("Secret")
 	accountKind     = corev1.SchemeGroupVersion.WithKind("ServiceAccount")
 	configMapKind   = corev1.SchemeGroupVersion.WithKind("ConfigMap")
+	flowSchemaKind  = flowcontrolv1.SchemeGroupVersion.WithKind("FlowSchema")
 	serviceKind     = corev1.SchemeGroupVersion.WithKind("Service")
 )
 
@@ -37,6 +39,8 @@ var ownKinds = []schema.GroupVersionKind{
 	clusterRoleKind,
 	rbacv1.SchemeGroupVersion.WithKind("Role"),
 	policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"),
+	flowSchemaKind,
+	flowcontrolv1.SchemeGroupVersion.WithKind("PriorityLevelConfiguration"),
 	serviceKind,
 	accountKind,
 	configMapKind,
@@ -48,8 +52,8 @@ func Find(ctx context.Context, cluster client.Reader, component manifests.Compon
 	var found []*unstructured.Unstructured
 	for _, kind := range ownKinds {
 		options := []client.ListOption{client.MatchingLabels{manifests.LabelInstalledAs: string(component)}}
-		// A copy in another namespace is somebody's backup. Only roles are installed elsewhere.
-		if kind.Group != rbacv1.GroupName {
+		// A copy in another namespace is somebody's backup. Only roles and queues are installed elsewhere.
+		if kind.Group != rbacv1.GroupName && kind.Group != flowcontrolv1.GroupName {
 			options = append(options, client.InNamespace(manifests.Namespace))
 		}
 		objects, err := list(ctx, cluster, kind, options...)

@@ -42,6 +42,7 @@ func Hub(options HubOptions) ([]*unstructured.Unstructured, error) {
 	own, err := asWritten(slices.Concat(
 		[]runtime.Object{namespace()},
 		hubRights(),
+		queues(),
 		[]runtime.Object{gatewayService(), hubBudget(), deployment},
 	)...)
 	return append(base, own...), err

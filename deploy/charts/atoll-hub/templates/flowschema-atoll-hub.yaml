@@ -1,0 +1,33 @@
+{{- /* Generated from internal/manifests by 'go generate ./internal/manifests'. Do not edit. */ -}}
+{{- if .Capabilities.APIVersions.Has "flowcontrol.apiserver.k8s.io/v1" }}
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  labels:
+    app.kubernetes.io/component: hub
+    app.kubernetes.io/name: atoll
+    apps.clusternet.io/installed-as: hub
+  name: atoll-hub
+spec:
+  distinguisherMethod:
+    type: ByUser
+  matchingPrecedence: 8000
+  priorityLevelConfiguration:
+    name: atoll-hub
+  rules:
+  - resourceRules:
+    - apiGroups:
+      - '*'
+      clusterScope: true
+      namespaces:
+      - '*'
+      resources:
+      - '*'
+      verbs:
+      - '*'
+    subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: atoll-hub
+        namespace: atoll-system
+{{- end }}
