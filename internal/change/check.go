@@ -179,10 +179,10 @@ func (c *checker) checkSubscription(ref appsapi.SubscriptionRef) {
 		c.report(changed, "%s: %v", name, is.invalid)
 		return
 	}
-	if len(is.selected) == 0 && c.own[SubscriptionObject(ref)] != nil {
+	if len(is.selected()) == 0 && c.own[SubscriptionObject(ref)] != nil {
 		c.report(false, "%s: it selects no cluster yet; 'atoll clusters' shows their labels", name)
 	}
-	for _, message := range preview.EmptyStages(is.Spec.Rollout, is.selected) {
+	for _, message := range preview.EmptyStages(is.Spec.Rollout, is.selected()) {
 		c.report(false, "%s: %s", name, message)
 	}
 	for _, problem := range is.problems {

@@ -74,7 +74,7 @@ func (c *checker) noteRivals(is *subject) {
 			continue
 		}
 		var clusters []string
-		for _, cluster := range divider.selected {
+		for _, cluster := range divider.selected() {
 			if other.selector.Selects(cluster) {
 				clusters = append(clusters, cluster.Name)
 			}

@@ -18,7 +18,7 @@ func (c *checker) noteDropped(name string, was, is *subject) {
 			continue
 		}
 		given, lost := c.givenTo(template.Ref), false
-		for _, cluster := range was.selected {
+		for _, cluster := range was.selected() {
 			if !given[cluster.Name] {
 				losing[cluster.Name], lost = true, true
 			}
@@ -30,8 +30,8 @@ func (c *checker) noteDropped(name string, was, is *subject) {
 	if len(dropped) == 0 {
 		return
 	}
-	where := "the " + phrase.Count(len(was.selected), "cluster")
-	if len(losing) < len(was.selected) {
+	where := "the " + phrase.Count(len(was.selected()), "cluster")
+	if len(losing) < len(was.selected()) {
 		where = fmt.Sprint(len(losing), " of ", where)
 	}
 	c.report(false, "%s: it no longer lists %s%s, and so removes %s from %s that it selects",
@@ -45,7 +45,7 @@ func (c *checker) givenTo(ref appsapi.ObjectRef) map[string]bool {
 		if s.DeletionTimestamp != nil || !s.lists(ref) {
 			continue
 		}
-		for _, cluster := range s.selected {
+		for _, cluster := range s.selected() {
 			if s.selector.Judge(cluster, c.before.subjects[subRef] != nil, c.Now).Eligible {
 				given[cluster.Name] = true
 			}

@@ -97,8 +97,8 @@ func (c *checker) noteStrayHubObjects(name string, s *subject) {
 	if forHubs < 0 {
 		return
 	}
-	if i := slices.IndexFunc(s.selected, func(cluster fleet.Cluster) bool { return !cluster.Hub() }); i >= 0 {
+	if i := slices.IndexFunc(s.selected(), func(cluster fleet.Cluster) bool { return !cluster.Hub() }); i >= 0 {
 		c.report(false, "%s: its template %s is for a hub, but it selects %s, which did not join as one and would run the other templates; select only clusters with the label %s=true",
-			name, s.templates[forHubs].Ref, s.selected[i].Name, clustersapi.LabelHub)
+			name, s.templates[forHubs].Ref, s.selected()[i].Name, clustersapi.LabelHub)
 	}
 }

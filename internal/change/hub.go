@@ -58,7 +58,7 @@ func NewHub(manifests []*appsapi.Manifest, objects []*unstructured.Unstructured)
 }
 
 // State returns all that users wrote.
-func (h *Hub) State() (fleet.State, error) { return stateOf(h.Templates, h.Objects) }
+func (h *Hub) State() (fleet.State, error) { return decoder{}.stateOf(h.Templates, h.Objects) }
 
 // Find returns an object of Atoll's own kinds, or nil. A cluster is found by its name alone.
 func (h *Hub) Find(ref appsapi.ObjectRef) *unstructured.Unstructured {
@@ -78,36 +78,49 @@ func (h *Hub) HeldBy(name string) (appsapi.ObjectRef, bool) {
 	return appsapi.ObjectRef{}, false
 }
 
-func stateOf(templates []*fleet.Template, objects map[appsapi.ObjectRef]*unstructured.Unstructured) (fleet.State, error) {
+// decoder remembers the typed forms of objects, which the states before and after a change mostly share.
+type decoder map[*unstructured.Unstructured]any
+
+func decode[T any](d decoder, object *unstructured.Unstructured) (*T, error) {
+	if typed, known := d[object].(*T); known {
+		return typed, nil
+	}
+	typed := new(T)
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
+	if err == nil {
+		d[object] = typed
+	}
+	return typed, err
+}
+
+func (d decoder) stateOf(templates []*fleet.Template, objects map[appsapi.ObjectRef]*unstructured.Unstructured) (fleet.State, error) {
 	state := fleet.State{Templates: slices.Clone(templates)}
 	var clusters []*clustersapi.ManagedCluster
 	for _, ref := range slices.SortedFunc(maps.Keys(objects), fleet.CompareRefs) {
 		var err error
-		decode := func(into any) { err = runtime.DefaultUnstructuredConverter.FromUnstructured(objects[ref].Object, into) }
 		switch ref.Kind {
 		case appsapi.KindSubscription:
-			sub := &appsapi.Subscription{}
-			decode(sub)
+			var sub *appsapi.Subscription
+			sub, err = decode[appsapi.Subscription](d, objects[ref])
 			state.Subscriptions = append(state.Subscriptions, sub)
 		case appsapi.KindHelmChart:
-			hc := &appsapi.HelmChart{}
-			decode(hc)
-			if err == nil {
+			var hc *appsapi.HelmChart
+			if hc, err = decode[appsapi.HelmChart](decoder{}, objects[ref]); err == nil { // fetching changes a chart, so each state has its own
 				var t *fleet.Template
 				t, err = fleet.NewChart(hc, "", nil)
 				state.Templates = append(state.Templates, t)
 			}
 		case appsapi.KindGlobalization:
-			globalization := &appsapi.Globalization{}
-			decode(globalization)
+			var globalization *appsapi.Globalization
+			globalization, err = decode[appsapi.Globalization](d, objects[ref])
 			state.Overrides = append(state.Overrides, fleet.FromGlobalization(globalization))
 		case appsapi.KindLocalization:
-			localization := &appsapi.Localization{}
-			decode(localization)
+			var localization *appsapi.Localization
+			localization, err = decode[appsapi.Localization](d, objects[ref])
 			state.Overrides = append(state.Overrides, fleet.FromLocalization(localization))
 		case clustersapi.KindManagedCluster:
-			cluster := &clustersapi.ManagedCluster{}
-			decode(cluster)
+			var cluster *clustersapi.ManagedCluster
+			cluster, err = decode[clustersapi.ManagedCluster](d, objects[ref])
 			clusters = append(clusters, cluster)
 		}
 		if err != nil {

@@ -49,11 +49,12 @@ type Plan struct {
 
 // NewPlan returns a plan, or every reason why the change must not be made.
 func NewPlan(facts Facts) (*Plan, error) {
-	before, err := facts.Hub.State()
+	shared := decoder{}
+	before, err := shared.stateOf(facts.Hub.Templates, facts.Hub.Objects)
 	if err != nil {
 		return nil, err
 	}
-	after, err := stateAfter(facts.Hub, facts.Steps)
+	after, err := shared.stateAfter(facts.Hub, facts.Steps)
 	if err != nil {
 		return nil, err
 	}

@@ -130,7 +130,7 @@ func delivered(ref appsapi.SubscriptionRef, documents ...string) release.Records
 	s := w.subjects[ref]
 	subject := release.NewSubject(s.Subscription, s.templates, nil, w.Clusters, render.New(s.templates, w.overrides).Overrides())
 	var records release.Records
-	for _, cluster := range s.selected {
+	for _, cluster := range s.selected() {
 		d := &appsapi.Description{Spec: appsapi.DescriptionSpec{Inputs: subject.Inputs(cluster)}}
 		d.Namespace, d.Name = cluster.Namespace, fleet.DescriptionName(ref)
 		records.Descriptions = append(records.Descriptions, d)

@@ -27,7 +27,7 @@ func (c *checker) checkRendering(name string, was, is *subject) error {
 	invalid := c.invalidInInput(renderer)
 	var found tally[finding]
 	var shifts render.Shifts
-	for _, cluster := range is.selected {
+	for _, cluster := range is.selected() {
 		if !is.selector.Judge(cluster, was != nil, c.Now).Eligible {
 			continue
 		}
@@ -117,9 +117,9 @@ func (c *checker) failuresOf(was *subject) func(cluster string, object appsapi.O
 		if renderer == nil {
 			renderer, _ = c.renderer(c.before, was) // what could not be read did not fail to render
 		}
-		at, selected := slices.BinarySearchFunc(was.selected, cluster, func(c fleet.Cluster, name string) int { return cmp.Compare(c.Name, name) })
+		at, selected := slices.BinarySearchFunc(was.selected(), cluster, func(c fleet.Cluster, name string) int { return cmp.Compare(c.Name, name) })
 		return selected && renderer != nil &&
-			slices.ContainsFunc(renderer.Render(was.selected[at]).Failures, func(f render.Failure) bool { return f.Object == object && !f.Unavailable })
+			slices.ContainsFunc(renderer.Render(was.selected()[at]).Failures, func(f render.Failure) bool { return f.Object == object && !f.Unavailable })
 	}
 }
 

@@ -34,7 +34,7 @@ func (p *Plan) Overridden(template *fleet.Template, field patch.Pointer) string 
 		if !slices.Contains(s.templates, template) || fleet.DividingOf(&s.Spec) != "" { // a share beats overrides
 			continue
 		}
-		for _, cluster := range s.selected {
+		for _, cluster := range s.selected() {
 			for _, object := range renderer.Render(cluster).Objects {
 				if got, _ := field.Get(object.Content); !patch.Equal(got, want) {
 					clusters = append(clusters, cluster.Name)

@@ -3,6 +3,7 @@ package change
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
 	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
@@ -27,7 +28,8 @@ type subject struct {
 	// selector is nil, and invalid says why, when the subscribers or tolerations cannot be used.
 	selector *place.Selector
 	invalid  error
-	selected []fleet.Cluster
+	// selected is worked out on first use, since a change concerns few of a large hub's Subscriptions.
+	selected func() []fleet.Cluster
 }
 
 func newWorld(state fleet.State) *world {
@@ -38,16 +40,22 @@ func newWorld(state fleet.State) *world {
 	for _, sub := range state.Subscriptions {
 		s := &subject{Subscription: sub}
 		s.templates, s.problems = w.catalog.Resolve(sub.Spec.Feeds)
-		if s.selector, s.invalid = place.NewSelector(&sub.Spec); s.invalid == nil {
-			s.selected = slices.DeleteFunc(slices.Clone(state.Clusters), func(c fleet.Cluster) bool { return !s.selector.Selects(c) })
-		}
+		s.selector, s.invalid = place.NewSelector(&sub.Spec)
+		s.selected = sync.OnceValue(func() (selected []fleet.Cluster) {
+			for _, c := range state.Clusters {
+				if s.invalid == nil && s.selector.Selects(c) {
+					selected = append(selected, c)
+				}
+			}
+			return selected
+		})
 		w.subjects[fleet.RefTo(sub)] = s
 	}
 	return w
 }
 
 // stateAfter merges steps into the hub's state.
-func stateAfter(hub *Hub, steps []*Step) (fleet.State, error) {
+func (d decoder) stateAfter(hub *Hub, steps []*Step) (fleet.State, error) {
 	objects := maps.Clone(hub.Objects)
 	sources := map[appsapi.ObjectRef]string{}
 	replaced := map[appsapi.ObjectRef]bool{}
@@ -70,7 +78,7 @@ func stateAfter(hub *Hub, steps []*Step) (fleet.State, error) {
 			templates = append(templates, template)
 		}
 	}
-	state, err := stateOf(templates, objects)
+	state, err := d.stateOf(templates, objects)
 	for i, override := range state.Overrides {
 		state.Overrides[i].Source = sources[overrideObject(override.OverrideID)]
 	}
@@ -93,14 +101,16 @@ func (w *world) reached(steps []*Step, into map[appsapi.SubscriptionRef]bool) {
 		}
 	}
 	overrides := slices.DeleteFunc(slices.Clone(w.overrides), func(o *render.Override) bool { return !own[overrideObject(o.OverrideID)] })
+	ofClusters := slices.ContainsFunc(steps, func(step *Step) bool { return step.Own && step.Ref.Kind == clustersapi.KindManagedCluster })
 	for ref, s := range w.subjects {
 		if into[ref] {
 			continue
 		}
 		renderer := render.New(s.templates, overrides)
+		byCluster := ofClusters || len(renderer.Overrides()) > 0
 		if own[SubscriptionObject(ref)] ||
 			slices.ContainsFunc(s.templates, func(t *fleet.Template) bool { return templates[t.Ref] || t.Chart != nil && own[t.Ref] }) ||
-			slices.ContainsFunc(s.selected, func(c fleet.Cluster) bool { return own[clusterObject(c)] || mayReach(renderer, c) }) {
+			byCluster && slices.ContainsFunc(s.selected(), func(c fleet.Cluster) bool { return own[clusterObject(c)] || mayReach(renderer, c) }) {
 			into[ref] = true
 		}
 	}
@@ -119,7 +129,7 @@ func (w *world) matchesAny(override *render.Override) bool {
 	}
 	for _, s := range w.subjects {
 		renderer := render.New(s.templates, w.overrides)
-		if slices.Contains(renderer.Overrides(), override) && slices.ContainsFunc(s.selected, func(c fleet.Cluster) bool {
+		if slices.Contains(renderer.Overrides(), override) && slices.ContainsFunc(s.selected(), func(c fleet.Cluster) bool {
 			return slices.Contains(renderer.Reaching(c), override) || slices.ContainsFunc(renderer.Charts(c), func(use render.ChartUse) bool { return use.Failure != "" })
 		}) {
 			return true

@@ -80,7 +80,7 @@ func listManifests(ctx context.Context, hub client.Reader) ([]*appsapi.Manifest,
 
 // listOwn returns the objects of one of Atoll's kinds, just as the server has them.
 func listOwn(ctx context.Context, hub client.Reader, resource kindname.Resource, options ...client.ListOption) ([]*unstructured.Unstructured, error) {
-	empty := &unstructured.UnstructuredList{}
+	empty := &plainList{}
 	empty.SetGroupVersionKind(resource.GroupVersion().WithKind(resource.Kind + "List"))
 	return List[*unstructured.Unstructured](ctx, hub, empty, options...)
 }
