@@ -19,11 +19,13 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/store"
+	"github.com/atoll-fleet/atoll/internal/testenv/rig"
 	"github.com/atoll-fleet/atoll/internal/testenv/swarm"
 	"github.com/atoll-fleet/atoll/internal/wire"
 )
 
 // BenchmarkClusters grows one fleet through its sizes. At each, every cluster has a Localization and gets one application.
+// The largest is then left at rest, read by commands, and made to reconnect.
 func BenchmarkClusters(b *testing.B) {
 	onEachHub(b, func(h *hub) {
 		token, sizes := h.atoll("", "token", "create", "--uses", "0", "--label", "fleet=all"), counts(b, *clusterCounts)
@@ -34,21 +36,6 @@ func BenchmarkClusters(b *testing.B) {
 			joined = size
 			s.measure(i == len(sizes)-1)
 		}
-	})
-}
-
-// BenchmarkReconnect kills the API server under the largest fleet, which runs one application.
-func BenchmarkReconnect(b *testing.B) {
-	size := slices.Max(counts(b, *clusterCounts))
-	onEachHub(b, func(h *hub) {
-		s := &stage{hub: h, size: size, namespace: "shop", quiet: 5 * time.Second}
-		s.swarm.Join(s, h.atoll("", "token", "create", "--uses", "0", "--label", "fleet=all"), swarm.Names("edge", 0, size)...)
-		s.say("joined")
-		s.atoll(application(s.namespace, "web", "fleet: all"), "apply", "-f", "-")
-		s.awaitReady(s.namespace, "web", 1, size)
-		s.settle(s.quiet)
-		s.say("delivered")
-		s.reconnect()
 	})
 }
 
@@ -105,6 +92,7 @@ func (s *stage) measure(last bool) {
 	s.say("%s", s.footprint())
 	if last {
 		s.rest()
+		s.commands()
 	}
 
 	s.controllers.Kill()
@@ -113,6 +101,9 @@ func (s *stage) measure(last bool) {
 		createFloor.Seconds(), updateFloor.Seconds(), fanOut.Seconds()/createFloor.Seconds(), change.Seconds()/updateFloor.Seconds())
 	s.startControllers() // which delete the floor's Descriptions, as no Subscription owns them
 	if last {
+		await(s.B, "the floor's Descriptions are gone", s.quiet, func() bool { return len(s.descriptions(s.floorNamespace())) == 0 })
+		s.settle(s.quiet)
+		s.reconnect()
 		return
 	}
 	must(s.B, s.client.Delete(ctx, global))
@@ -177,8 +168,8 @@ func (s *stage) overtake(fanOut func()) {
 	}
 }
 
-// agentRequests counts the requests of this process that were answered with a status that starts so, by method.
-func agentRequests(status string) map[string]float64 {
+// agentRequests counts the requests of this process to the hub, by method.
+func agentRequests() map[string]float64 {
 	families, _ := metrics.Registry.Gather() // what could be gathered is enough
 	byMethod := map[string]float64{}
 	for _, family := range families {
@@ -187,7 +178,7 @@ func agentRequests(status string) map[string]float64 {
 			for _, label := range series.GetLabel() {
 				labels[label.GetName()] = label.GetValue()
 			}
-			if family.GetName() == "rest_client_requests_total" && labels["host"] != "member.invalid" && strings.HasPrefix(labels["code"], status) {
+			if family.GetName() == "rest_client_requests_total" && labels["host"] != "member.invalid" {
 				byMethod[labels["method"]] += series.GetCounter().GetValue()
 			}
 		}
@@ -198,9 +189,9 @@ func agentRequests(status string) map[string]float64 {
 // rest lasts for one round of heartbeats, which are an agent's only PUT.
 func (s *stage) rest() {
 	window := wire.LeaseDuration(s.size, 0) / wire.BeatsPerLease
-	before, requests := s.usage(), agentRequests("")
+	before, requests := s.usage(), agentRequests()
 	time.Sleep(window)
-	spent, after := s.since(before), agentRequests("")
+	spent, after := s.since(before), agentRequests()
 	others := spent.writes
 	for _, method := range []string{"POST", "PATCH", "DELETE"} {
 		others += int(after[method] - requests[method])
@@ -209,13 +200,22 @@ func (s *stage) rest() {
 		(after["PUT"]-requests["PUT"])/window.Seconds(), others, spent.controllers/window.Seconds(), spent.server/window.Seconds(), spent.agents/window.Seconds())
 }
 
+// commands times those that read the whole fleet.
+func (s *stage) commands() {
+	changed := strings.Replace(application(s.namespace, "web", "fleet: all"), "nginx:1.27", "nginx:1.28", 1)
+	for _, line := range []string{"clusters", "status web -n " + s.namespace, "diff web -n " + s.namespace, "diff -f -", "apply --dry-run -f -"} {
+		began := time.Now()
+		result := rig.Command{Args: strings.Fields(line), Stdin: changed, Kubeconfig: s.kubeconfig}.Try(s)
+		s.say("'atoll %s': %.1f s, %d lines, exit status %d", line, time.Since(began).Seconds(), strings.Count(result.Stdout, "\n"), result.Code)
+	}
+}
+
 // reconnect kills the API server, so that every agent has to connect, list and watch again.
 func (s *stage) reconnect() {
-	const readsPerAgent = 4 // a list and a watch of each of two kinds
-	reads, began := agentRequests("200")["GET"], time.Now()
+	began := time.Now()
 	s.restartServer()
 	back := time.Since(began)
-	await(s.B, "the agents are back", 250*time.Millisecond, func() bool { return agentRequests("200")["GET"]-reads >= float64(readsPerAgent*s.size) })
+	await(s.B, "every agent watches again", s.quiet/2, func() bool { return s.watchers() >= s.size })
 	took := time.Since(began)
 	s.settle(s.quiet)
 	clusters, err := store.List[*clustersapi.ManagedCluster](ctx, s.client, &clustersapi.ManagedClusterList{})
@@ -229,9 +229,11 @@ func (s *stage) reconnect() {
 	s.say("API server killed: it is back after %.1f s, and the agents after %.1f s; %d clusters were taken for unreachable; %s", back.Seconds(), took.Seconds(), doubted, s.footprint())
 }
 
+func (s *stage) floorNamespace() string { return strings.Replace(s.namespace, "shop", "base", 1) }
+
 // floor has a plain client make the same Description writes, for the same application in another namespace. The agents run, and the controllers do not.
 func (s *stage) floor(created, updated []*appsapi.Description) (create, update time.Duration) {
-	namespace := strings.Replace(s.namespace, "shop", "base", 1)
+	namespace := s.floorNamespace()
 	ref := appsapi.SubscriptionRef{Namespace: namespace, Name: "web"}
 	moved := map[*appsapi.Description]*appsapi.Description{}
 	for _, d := range slices.Concat(created, updated) {
@@ -248,9 +250,9 @@ func (s *stage) floor(created, updated []*appsapi.Description) (create, update t
 	}
 	t := s.hub.tally(fleet.DescriptionName(ref))
 	defer t.stop()
-	before := s.usage()
+	plain, before := s.connect(s.account), s.usage()
 	create = s.timed(t, s.size, func() {
-		must(s.B, inParallel(created, func(d *appsapi.Description) error { return s.client.Create(ctx, moved[d]) }))
+		must(s.B, inParallel(created, func(d *appsapi.Description) error { return plain.Create(ctx, moved[d]) }))
 	})
 	current := map[string]*appsapi.Description{}
 	await(s.B, "the agents have reported", s.quiet, func() bool {
@@ -264,7 +266,7 @@ func (s *stage) floor(created, updated []*appsapi.Description) (create, update t
 		must(s.B, inParallel(updated, func(d *appsapi.Description) error {
 			next := &appsapi.Description{ObjectMeta: current[d.Namespace].ObjectMeta, Spec: moved[d].Spec}
 			next.ManagedFields = []metav1.ManagedFieldsEntry{{}} // as the hub does
-			return s.client.Update(ctx, next)
+			return plain.Update(ctx, next)
 		}))
 	})
 	spent := s.since(before)

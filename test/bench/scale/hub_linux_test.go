@@ -14,10 +14,14 @@ import (
 	"testing"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/atoll-fleet/atoll/internal/manifests"
 	"github.com/atoll-fleet/atoll/internal/store"
 	"github.com/atoll-fleet/atoll/internal/testenv"
 	"github.com/atoll-fleet/atoll/internal/testenv/kube"
@@ -28,10 +32,10 @@ import (
 // hub is an API server, the controllers, and the agents that have joined.
 type hub struct {
 	*testing.B
-	kubeconfig string
-	config     *rest.Config
-	client     client.WithWatch
-	swarm      *swarm.Swarm
+	// kubeconfig and client are an administrator's. The controllers and the floor act with account.
+	kubeconfig, account string
+	client              client.WithWatch
+	swarm               *swarm.Swarm
 
 	// servers returns the processes that serve the API, and restartServer kills the API server and waits for its return.
 	servers       func() []*testenv.Process
@@ -51,13 +55,7 @@ func onEachHub(b *testing.B, run func(*hub)) {
 		b.Run(kind.name, func(b *testing.B) {
 			h := &hub{B: b}
 			kind.start(h)
-			var err error
-			h.config, err = clientcmd.BuildConfigFromFlags("", h.kubeconfig)
-			must(b, err)
-			h.config.QPS = -1
-			h.client, err = store.Connect(h.config)
-			must(b, err)
-			h.atoll("", "install", "--crds-only")
+			h.client = h.connect(h.kubeconfig)
 			h.startControllers()
 			b.Cleanup(func() { h.controllers.Kill() })
 			h.swarm = swarm.New(b)
@@ -65,6 +63,30 @@ func onEachHub(b *testing.B, run func(*hub)) {
 			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+func (h *hub) configOf(kubeconfig string) *rest.Config {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	must(h.B, err)
+	config.QPS = -1
+	return config
+}
+
+func (h *hub) connect(kubeconfig string) client.WithWatch {
+	connected, err := store.Connect(h.configOf(kubeconfig))
+	must(h.B, err)
+	return connected
+}
+
+// install gives the controllers the account of an installed hub, since an administrator's requests stand in no queue.
+func (h *hub) install(server *kube.APIServer) {
+	h.atoll("", "install", "--image", "atoll")
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: manifests.Namespace, Name: manifests.ComponentHub.Name()}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 3600))}}
+	must(h.B, h.connect(h.kubeconfig).SubResource("token").Create(ctx, account, request))
+	config := rest.CopyConfig(server.Config)
+	config.BearerToken, h.account = request.Status.Token, filepath.Join(h.TempDir(), "kubeconfig")
+	must(h.B, kube.WriteKubeconfig(h.account, "hub", config))
 }
 
 // startReal builds the etcd of go.mod. With one older than 3.5.13, kube-apiserver answers no consistent list from its cache.
@@ -80,12 +102,14 @@ func (h *hub) startReal() {
 		server.Stop()
 		server.Start()
 	}
+	h.install(server)
 }
 
 // startEmbedded keeps the controllers apart, so that they can be measured, and stopped for the floor.
 func (h *hub) startEmbedded() {
 	h.storeDir = filepath.Join(h.TempDir(), "data")
 	h.kubeconfig = filepath.Join(h.storeDir, "kubeconfig")
+	h.account = h.kubeconfig
 	address, err := testenv.FreeAddress()
 	must(h.B, err)
 	profile, err := testenv.FreeAddress()
@@ -117,7 +141,7 @@ func (h *hub) startControllers() {
 	must(h.B, err)
 	h.profile, err = testenv.FreeAddress()
 	must(h.B, err)
-	h.controllers = rig.Command{Args: []string{"hub", "--leader-elect=false", "--metrics-addr", h.metrics, "--pprof-addr", h.profile}, Kubeconfig: h.kubeconfig}.Start(h)
+	h.controllers = rig.Command{Args: []string{"hub", "--leader-elect=false", "--metrics-addr", h.metrics, "--pprof-addr", h.profile}, Kubeconfig: h.account}.Start(h)
 }
 
 func (h *hub) atoll(stdin string, args ...string) string {
@@ -125,8 +149,8 @@ func (h *hub) atoll(stdin string, args ...string) string {
 	return rig.Command{Args: args, Stdin: stdin, Kubeconfig: h.kubeconfig}.Run(h).Stdout
 }
 
-func fetch(url string) ([]byte, error) {
-	response, err := http.Get(url)
+func fetch(from *http.Client, url string) ([]byte, error) {
+	response, err := from.Get(url)
 	if err != nil {
 		return nil, err
 	}
@@ -135,8 +159,21 @@ func fetch(url string) ([]byte, error) {
 }
 
 // metric sums the controllers' series of a name that have any of the fragments. It is 0 until they serve metrics.
-func (h *hub) metric(name string, fragments ...string) (sum float64) {
-	text, _ := fetch("http://" + h.metrics + "/metrics")
+func (h *hub) metric(name string, fragments ...string) float64 {
+	text, _ := fetch(http.DefaultClient, "http://"+h.metrics+"/metrics")
+	return sumOf(text, name, fragments...)
+}
+
+// watchers counts the watches of one namespace's Descriptions that the API server has open.
+func (h *hub) watchers() int {
+	config := h.configOf(h.kubeconfig)
+	admin, err := rest.HTTPClientFor(config)
+	must(h.B, err)
+	text, _ := fetch(admin, config.Host+"/metrics") // a server that does not answer has none
+	return int(sumOf(text, "apiserver_longrunning_requests", `resource="descriptions",scope="namespace"`))
+}
+
+func sumOf(text []byte, name string, fragments ...string) (sum float64) {
 	for line := range bytes.Lines(text) {
 		series, value, _ := strings.Cut(strings.TrimSpace(string(line)), "} ")
 		for _, fragment := range fragments {
@@ -171,7 +208,7 @@ func (h *hub) profiled(name string, seconds int) {
 		return
 	}
 	go func() {
-		if text, err := fetch(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", h.profile, seconds)); err == nil {
+		if text, err := fetch(http.DefaultClient, fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", h.profile, seconds)); err == nil {
 			_ = os.WriteFile(filepath.Join(*profiles, filepath.Base(h.Name())+"-"+name+".pprof"), text, 0o600) // it is an aid, not a result
 		}
 	}()

@@ -32,7 +32,7 @@ const patience = 40 * time.Minute
 var ctx = context.Background()
 
 func TestMain(m *testing.M) {
-	debug.SetMemoryLimit(7 << 30) // 10,000 agents would otherwise take twice what they need
+	debug.SetMemoryLimit(9 << 30) // 10,000 agents would otherwise take twice what they need
 	os.Exit(rig.Main(m))
 }
 
