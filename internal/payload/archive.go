@@ -54,6 +54,17 @@ func ArchivePart(digest string, part int) string {
 	return "atoll-chart-" + strings.TrimPrefix(digest, "sha256:") + "-" + strconv.Itoa(part)
 }
 
+// HasWholeArchive takes the annotations of one of an archive's Secrets, and tells whether all of them exist.
+func HasWholeArchive(annotations map[string]string, exists func(name string) bool) bool {
+	parts, err := strconv.Atoi(annotations[annotationParts])
+	for i := range parts {
+		if !exists(ArchivePart(annotations[AnnotationArchive], i)) {
+			return false
+		}
+	}
+	return err == nil && parts > 0
+}
+
 func readArchive(digest string, read SecretReader) (archive []byte, err error) {
 	for i, parts := 0, 1; i < parts && len(archive) <= MaxArchive; i++ {
 		secret, err := read(ArchivePart(digest, i))

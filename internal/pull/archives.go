@@ -85,6 +85,11 @@ func (a *archives) Reconcile(ctx context.Context, request reconcile.Request) (re
 			failures = append(failures, client.IgnoreNotFound(a.client.Delete(ctx, secret, client.Preconditions{UID: &part.UID})))
 		}
 	}
+	for _, part := range copies.Items {
+		if payload.HasWholeArchive(part.Annotations, present.Has) {
+			needed.Delete(part.Annotations[payload.AnnotationArchive])
+		}
+	}
 	for digest := range needed {
 		failures = append(failures, a.copy(ctx, digest, request.Name, present))
 	}
