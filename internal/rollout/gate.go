@@ -101,7 +101,7 @@ func (g *gate) sort() (by groups) {
 	by.waiting = append(broken, by.waiting...)
 	// Some cluster must have run the Revision, or the allowance would let a canary be left out.
 	tested := g.proven || len(by.unreachable) < len(g.members)
-	if tested && len(by.unreachable) <= scaled(g.maxUnreachable, len(g.members), false) {
+	if tested && len(by.unreachable) <= g.MayLeave(len(g.members)) {
 		by.unreachable = nil
 	}
 	return by

@@ -67,6 +67,9 @@ func (s *Strategy) StageOf(clusterLabels map[string]string) (int, string) {
 	return i, s.stages[i].name
 }
 
+// MayLeave returns how many of so many clusters may be left behind for being unreachable.
+func (s *Strategy) MayLeave(clusters int) int { return scaled(s.maxUnreachable, clusters, false) }
+
 // scaled turns a percentage into a number. The schema admits no other string, and 0 is the careful answer to one.
 func scaled(value intstr.IntOrString, total int, roundUp bool) int {
 	n, _ := intstr.GetScaledValueFromIntOrPercent(&value, total, roundUp)

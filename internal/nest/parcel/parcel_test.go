@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -176,6 +177,36 @@ func TestOnlyAStatusAboutThisChangeCounts(t *testing.T) {
 		outcomes, tally := Judge(&Parcel{}, []Followed{{Live: live}}, c.observed)
 		if len(outcomes) != 1 || outcomes[0].State != c.state || tally != (appsapi.Tally{Clusters: 9, Ready: c.ready}) {
 			t.Errorf("%s: got %+v and %+v", name, outcomes, tally)
+		}
+	}
+}
+
+func TestAChildMayLeaveUnreachableClustersBehind(t *testing.T) {
+	type sub = appsapi.Subscription
+	for name, c := range map[string]struct {
+		edit func(*sub)
+		want plan.State
+	}{
+		"within the allowance": {func(*sub) {}, plan.Ready},
+		"past it":              {func(s *sub) { s.Status.CompletedReleases-- }, plan.Waiting},
+		"with none":            {func(s *sub) { s.Spec.Rollout.MaxUnreachable = nil }, plan.Waiting},
+		"with no rollout":      {func(s *sub) { s.Spec.Rollout, s.Status.Rollout = nil, nil }, plan.Waiting},
+		"before it completes":  {func(s *sub) { s.Status.Rollout.Phase = appsapi.RolloutProgressing }, plan.Waiting},
+		"while one progresses": {func(s *sub) { s.Status.Clusters[1].State = appsapi.StateProgressing }, plan.Waiting},
+		"beside a broken one":  {func(s *sub) { s.Status.Observation = observation(0, appsapi.ReasonUnhealthy) }, plan.Unhealthy},
+		"when none runs it": {func(s *sub) {
+			s.Spec.Rollout.MaxUnreachable, s.Status.CompletedReleases = new(intstr.FromString("100%")), 0
+		}, plan.Waiting},
+	} {
+		live := &sub{Spec: appsapi.SubscriptionSpec{Rollout: &appsapi.Rollout{MaxUnreachable: new(intstr.FromString("2%"))}}, Status: appsapi.SubscriptionStatus{
+			Observation: observation(0, appsapi.ReasonUnreachable), DesiredReleases: 100, CompletedReleases: 98,
+			Rollout:  &appsapi.RolloutStatus{Phase: appsapi.RolloutCompleted},
+			Clusters: []appsapi.ClusterStatus{{State: appsapi.StateUnreachable}, {State: appsapi.StateUnreachable}, {State: appsapi.StateReady}},
+		}}
+		c.edit(live)
+		outcomes, tally := Judge(&Parcel{}, []Followed{{Live: live}}, true)
+		if outcomes[0].State != c.want || tally.Ready != live.Status.CompletedReleases {
+			t.Errorf("%s: got %+v and %+v, want %v", name, outcomes[0], tally, c.want)
 		}
 	}
 }

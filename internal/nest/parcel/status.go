@@ -11,6 +11,7 @@ import (
 	"github.com/atoll-fleet/atoll/internal/change"
 	"github.com/atoll-fleet/atoll/internal/deliver/plan"
 	"github.com/atoll-fleet/atoll/internal/fleet"
+	"github.com/atoll-fleet/atoll/internal/rollout"
 )
 
 // Followed is one of the child's Subscriptions by which a parcel is judged.
@@ -54,6 +55,9 @@ func judge(f Followed, observed bool) (plan.Outcome, appsapi.Tally) {
 	if ready.Status == metav1.ConditionTrue {
 		return plan.Outcome{Ref: outcome.Ref}, tally
 	}
+	if ready.Reason == appsapi.ReasonUnreachable && leftBehind(f.Live) {
+		return plan.Outcome{Ref: outcome.Ref, Message: "has left unreachable clusters behind, as its maxUnreachable allows"}, tally
+	}
 	outcome.Reason, outcome.Message = ready.Reason, "in the child hub, "+ready.Message
 	switch {
 	case slices.Contains(harmful, ready.Reason):
@@ -62,6 +66,20 @@ func judge(f Followed, observed bool) (plan.Outcome, appsapi.Tally) {
 		outcome.State = plan.Failed
 	}
 	return outcome, tally
+}
+
+// leftBehind tells whether a rollout has completed, and lacks only as many unreachable clusters as it allows.
+// Among thousands some always are, and a parent that waited for them would never go on.
+func leftBehind(sub *appsapi.Subscription) bool {
+	status := &sub.Status
+	if sub.Spec.Rollout == nil || status.Rollout == nil || status.Rollout.Phase != appsapi.RolloutCompleted || status.CompletedReleases == 0 {
+		return false
+	}
+	awaited := slices.ContainsFunc(status.Clusters, func(c appsapi.ClusterStatus) bool {
+		return c.State != appsapi.StateReady && c.State != appsapi.StateUnreachable && c.State != appsapi.StateFailedOver
+	})
+	strategy, err := rollout.Parse(sub.Spec.Rollout)
+	return err == nil && !awaited && int(status.DesiredReleases-status.CompletedReleases) <= strategy.MayLeave(int(status.DesiredReleases))
 }
 
 // A harmful reason fails the parent's stage at once. Any other has until the stage's deadline, as in a member.

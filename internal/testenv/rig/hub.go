@@ -50,6 +50,17 @@ func StartHubs(tb testing.TB, names []string, flags ...string) []*Hub {
 	return hubs
 }
 
+// StartRealHub runs 'atoll hub' on a kube-apiserver of its own, until the test ends.
+func StartRealHub(tb testing.TB, name string) *Hub {
+	tb.Helper()
+	server, _, _ := kube.Alone(tb, testenv.Program(tb, "etcd"))
+	hub := &Hub{Cluster: newCluster(tb, realServer{server}, name, server.Kubeconfig, server.Config)}
+	hub.Atoll(tb, "install", "--crds-only")
+	hub.Process = hub.Command("hub", "--leader-elect=false").Start(tb)
+	tb.Cleanup(hub.Process.Kill)
+	return hub
+}
+
 // Member returns one of the members that the flag --sandbox gave the hub. Call it once for each.
 func (h *Hub) Member(tb testing.TB, name string) *Cluster {
 	tb.Helper()
