@@ -84,9 +84,9 @@ func (s *stage) grow(token string, names []string) {
 func (s *stage) measure(last bool) {
 	s.tally = s.hub.tally(fleet.DescriptionName(appsapi.SubscriptionRef{Namespace: s.namespace, Name: "web"}))
 	defer s.tally.stop()
-	fanOut, created := s.fanOut("fan-out", 1, func() { s.atoll(application(s.namespace, "web", "fleet: all"), "apply", "-f", "-") })
+	fanOut, created := s.fanOut("fan-out", 1, s.size, func() { s.atoll(application(s.namespace, "web", "fleet: all"), "apply", "-f", "-") })
 	global := &appsapi.Globalization{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}, Spec: appsapi.GlobalizationSpec{OverrideSpec: overrideSpec(`{"spec":{"replicas":2}}`)}}
-	change, updated := s.fanOut("Globalization", 2, func() { must(s.B, s.client.Create(ctx, global)) })
+	change, updated := s.fanOut("Globalization", 2, 0, func() { must(s.B, s.client.Create(ctx, global)) })
 	s.changeOneLocalization()
 	s.overtake(func() { s.respecify(global, overrideSpec(`{"spec":{"replicas":3}}`)) })
 	s.say("%s", s.footprint())
@@ -118,8 +118,8 @@ func (s *stage) descriptions(namespace string) []*appsapi.Description {
 	return all
 }
 
-// fanOut measures a change that reaches every cluster, and returns what was written.
-func (s *stage) fanOut(what string, revision int64, cause func()) (time.Duration, []*appsapi.Description) {
+// fanOut measures a change that reaches every cluster, and returns what was written. It may also write so many overrides' statuses.
+func (s *stage) fanOut(what string, revision int64, statuses int, cause func()) (time.Duration, []*appsapi.Description) {
 	s.profiled(fmt.Sprint(what, "-", s.size), 2+s.size/200)
 	before, began := s.usage(), time.Now()
 	took := s.timed(s.tally, s.size, cause)
@@ -128,6 +128,7 @@ func (s *stage) fanOut(what string, revision int64, cause func()) (time.Duration
 	s.settle(s.quiet)
 	spent := s.since(before)
 	s.say("%s: last write after %.2f s, Ready after %.2f s; %.3f writes for each cluster; %s", what, took.Seconds(), ready.Seconds(), float64(spent.writes)/float64(s.size), spent)
+	expect(s.B, s.size < 100 || float64(spent.writes-statuses) <= 1.2*float64(s.size), "1.2 writes for each cluster")
 	return took, s.descriptions(s.namespace)
 }
 
@@ -149,6 +150,7 @@ func (s *stage) changeOneLocalization() {
 	}
 	slices.Sort(times)
 	s.say("one Localization: its Description is written after %.1f ms (median of %d); at most %d writes", 1000*times[rounds/2].Seconds(), rounds, mostWrites)
+	expect(s.B, mostWrites <= 8, "8 writes for one Localization")
 }
 
 // overtake changes the Localization of the cluster that a fan-out reaches last, once that is under way.
@@ -160,7 +162,9 @@ func (s *stage) overtake(fanOut func()) {
 	began, from := time.Now(), s.tally.count()-start
 	s.respecify(changed, changed.Spec)
 	await(s.B, "the Localization arrives", time.Millisecond, func() bool { return s.tally.generation(changed.Namespace) > generation })
-	s.say("one Localization, changed when a fan-out had reached %d clusters: written after %.2f s, when that had reached %d", from, time.Since(began).Seconds(), s.tally.count()-start-1)
+	reached := s.tally.count() - start - 1
+	s.say("one Localization, changed when a fan-out had reached %d clusters: written after %.2f s, when that had reached %d", from, time.Since(began).Seconds(), reached)
+	expect(s.B, s.size < 1000 || reached < s.size*3/4, "a Localization overtakes a large fan-out")
 	s.awaitReady(s.namespace, "web", 3, s.size)
 	s.settle(s.quiet)
 	if delivered := s.swarm.Members[swarm.Names("edge", s.size-1, 1)[0]].Get("apps/v1", "deployments", s.namespace, "web"); !bytes.Contains(delivered, []byte("-urgent-")) {
@@ -198,6 +202,7 @@ func (s *stage) rest() {
 	}
 	s.say("at rest: %.0f Leases written a second and %d other writes; cores: controllers %.3f, API server %.3f, agents %.3f",
 		(after["PUT"]-requests["PUT"])/window.Seconds(), others, spent.controllers/window.Seconds(), spent.server/window.Seconds(), spent.agents/window.Seconds())
+	expect(s.B, others == 0, "no writes but Leases at rest")
 }
 
 // commands times those that read the whole fleet.
@@ -207,6 +212,10 @@ func (s *stage) commands() {
 		began := time.Now()
 		result := rig.Command{Args: strings.Fields(line), Stdin: changed, Kubeconfig: s.kubeconfig}.Try(s)
 		s.say("'atoll %s': %.1f s, %d lines, exit status %d", line, time.Since(began).Seconds(), strings.Count(result.Stdout, "\n"), result.Code)
+		if differs := line == "diff -f -"; differs && result.Code != 1 || !differs && result.Code != 0 {
+			s.Errorf("'atoll %s' failed: %s", line, result.Stderr)
+		}
+		expect(s.B, strings.Count(result.Stdout, "\n") <= 500, "bounded output")
 	}
 }
 
@@ -227,6 +236,14 @@ func (s *stage) reconnect() {
 		}
 	}
 	s.say("API server killed: it is back after %.1f s, and the agents after %.1f s; %d clusters were taken for unreachable; %s", back.Seconds(), took.Seconds(), doubted, s.footprint())
+
+	name := swarm.Names("edge", s.size/2, 1)[0]
+	changed, began := localization(name, "-reconnected"), time.Now()
+	s.respecify(changed, changed.Spec)
+	await(s.B, "a change is delivered again", 10*time.Millisecond, func() bool {
+		return bytes.Contains(s.swarm.Members[name].Get("apps/v1", "deployments", s.namespace, "web"), []byte("-reconnected"))
+	})
+	s.say("then one Localization is in its cluster after %.2f s", time.Since(began).Seconds())
 }
 
 func (s *stage) floorNamespace() string { return strings.Replace(s.namespace, "shop", "base", 1) }

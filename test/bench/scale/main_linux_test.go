@@ -50,6 +50,15 @@ func report(b *testing.B, format string, args ...any) {
 	fmt.Printf("%s: %s\n", b.Name(), fmt.Sprintf(format, args...))
 }
 
+// expect fails the run, without ending it, on a target that is a count and so holds on any machine.
+func expect(b *testing.B, met bool, target string) {
+	b.Helper()
+	if !met {
+		report(b, "MISSED: %s", target)
+		b.Fail()
+	}
+}
+
 func await(b *testing.B, what string, interval time.Duration, done func() bool) {
 	b.Helper()
 	for began := time.Now(); !done(); time.Sleep(interval) {

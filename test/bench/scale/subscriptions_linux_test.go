@@ -71,6 +71,7 @@ func BenchmarkSubscriptions(b *testing.B) {
 			h.settle(quiet)
 			spent := h.usage()
 			say("a restart has caught up after %.1f s, with %d writes and %.1f s of the controllers' CPU; %s", took.Seconds(), spent.writes, spent.controllers, h.footprint())
+			expect(b, spent.writes == 0, "a restart rewrites nothing")
 		}
 	})
 }
