@@ -1228,6 +1228,11 @@ spec:
                   that no cluster has.
                 format: int32
                 type: integer
+              unreachableClusters:
+                description: UnreachableClusters counts the selected clusters that
+                  are unreachable, whether or not they have failed over.
+                format: int32
+                type: integer
               workloads:
                 description: Workloads describes the first 100 divided workloads.
                 items:

@@ -35,6 +35,7 @@ func Summarize(in *Input, plan *Plan, refused map[string]string) appsapi.Subscri
 		status.CompletedReleases += one(s.State == appsapi.StateReady)
 		status.FailedClusters += one(s.State == appsapi.StateFailed)
 		status.HeldClusters += one(s.Held)
+		status.UnreachableClusters += one(s.State == appsapi.StateUnreachable || s.State == appsapi.StateFailedOver)
 		status.PendingClusters += one(len(s.Pending) > 0)
 	}
 	slices.SortStableFunc(standings, func(a, b standing) int {

@@ -66,6 +66,13 @@ func TestALargeFleetsStatusIsBoundedAndShowsTheFailures(t *testing.T) {
 	if last := s.Clusters[99]; last.Name != "c249" || last.State != appsapi.StateFailed {
 		t.Errorf("the failing cluster is not listed: %+v", last)
 	}
+	for _, name := range names[:150] {
+		w.cluster(name).NotReady = "down"
+	}
+	w.settle()
+	if s := w.sub.Status; s.UnreachableClusters != 150 || s.CompletedReleases != 99 {
+		t.Errorf("%d clusters count as unreachable and %d as completed, want 150 and 99", s.UnreachableClusters, s.CompletedReleases)
+	}
 }
 
 func TestAStatusIsUnobservedUntilTheHubHasSeenEveryInput(t *testing.T) {

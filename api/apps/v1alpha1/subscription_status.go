@@ -28,6 +28,9 @@ type SubscriptionStatus struct {
 	// HeldClusters counts the clusters that a rollback holds until 'atoll resume'.
 	// +optional
 	HeldClusters int32 `json:"heldClusters,omitempty"`
+	// UnreachableClusters counts the selected clusters that are unreachable, whether or not they have failed over.
+	// +optional
+	UnreachableClusters int32 `json:"unreachableClusters,omitempty"`
 	// Fleet is set when a selected cluster is a hub. It counts the clusters below each hub in that hub's place.
 	// +optional
 	Fleet *Tally `json:"fleet,omitempty"`

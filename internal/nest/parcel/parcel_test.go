@@ -188,25 +188,28 @@ func TestAChildMayLeaveUnreachableClustersBehind(t *testing.T) {
 		want plan.State
 	}{
 		"within the allowance": {func(*sub) {}, plan.Ready},
-		"past it":              {func(s *sub) { s.Status.CompletedReleases-- }, plan.Waiting},
+		"past it":              {func(s *sub) { s.Status.CompletedReleases, s.Status.UnreachableClusters = 97, 3 }, plan.Waiting},
+		"from an older child":  {func(s *sub) { s.Status.UnreachableClusters = 0 }, plan.Waiting},
 		"with none":            {func(s *sub) { s.Spec.Rollout.MaxUnreachable = nil }, plan.Waiting},
 		"with no rollout":      {func(s *sub) { s.Spec.Rollout, s.Status.Rollout = nil, nil }, plan.Waiting},
 		"before it completes":  {func(s *sub) { s.Status.Rollout.Phase = appsapi.RolloutProgressing }, plan.Waiting},
-		"while one progresses": {func(s *sub) { s.Status.Clusters[1].State = appsapi.StateProgressing }, plan.Waiting},
+		"while one progresses": {func(s *sub) { s.Status.UnreachableClusters = 1 }, plan.Waiting},
 		"beside a broken one":  {func(s *sub) { s.Status.Observation = observation(0, appsapi.ReasonUnhealthy) }, plan.Unhealthy},
 		"when none runs it": {func(s *sub) {
-			s.Spec.Rollout.MaxUnreachable, s.Status.CompletedReleases = new(intstr.FromString("100%")), 0
+			s.Spec.Rollout.MaxUnreachable, s.Status.CompletedReleases, s.Status.UnreachableClusters = new(intstr.FromString("100%")), 0, 100
 		}, plan.Waiting},
 	} {
 		live := &sub{Spec: appsapi.SubscriptionSpec{Rollout: &appsapi.Rollout{MaxUnreachable: new(intstr.FromString("2%"))}}, Status: appsapi.SubscriptionStatus{
-			Observation: observation(0, appsapi.ReasonUnreachable), DesiredReleases: 100, CompletedReleases: 98,
-			Rollout:  &appsapi.RolloutStatus{Phase: appsapi.RolloutCompleted},
-			Clusters: []appsapi.ClusterStatus{{State: appsapi.StateUnreachable}, {State: appsapi.StateUnreachable}, {State: appsapi.StateReady}},
+			Observation: observation(0, appsapi.ReasonUnreachable), DesiredReleases: 100, CompletedReleases: 98, UnreachableClusters: 2,
+			Rollout: &appsapi.RolloutStatus{Phase: appsapi.RolloutCompleted},
 		}}
 		c.edit(live)
 		outcomes, tally := Judge(&Parcel{}, []Followed{{Live: live}}, true)
 		if outcomes[0].State != c.want || tally.Ready != live.Status.CompletedReleases {
 			t.Errorf("%s: got %+v and %+v, want %v", name, outcomes[0], tally, c.want)
+		}
+		if name == "past it" && !strings.HasSuffix(outcomes[0].Message, "3 unreachable in all, and maxUnreachable allows 2") {
+			t.Errorf("the message does not name the allowance: %s", outcomes[0].Message)
 		}
 	}
 }

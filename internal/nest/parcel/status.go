@@ -1,6 +1,7 @@
 package parcel
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -55,10 +56,13 @@ func judge(f Followed, observed bool) (plan.Outcome, appsapi.Tally) {
 	if ready.Status == metav1.ConditionTrue {
 		return plan.Outcome{Ref: outcome.Ref}, tally
 	}
-	if ready.Reason == appsapi.ReasonUnreachable && leftBehind(f.Live) {
-		return plan.Outcome{Ref: outcome.Ref, Message: "has left unreachable clusters behind, as its maxUnreachable allows"}, tally
-	}
 	outcome.Reason, outcome.Message = ready.Reason, "in the child hub, "+ready.Message
+	if allowed, lacksNoOthers := mayLeave(f.Live); lacksNoOthers && ready.Reason == appsapi.ReasonUnreachable {
+		if int(status.UnreachableClusters) <= allowed {
+			return plan.Outcome{Ref: outcome.Ref, Message: "has left unreachable clusters behind, as its maxUnreachable allows"}, tally
+		}
+		outcome.Message += fmt.Sprintf("; %d unreachable in all, and maxUnreachable allows %d", status.UnreachableClusters, allowed)
+	}
 	switch {
 	case slices.Contains(harmful, ready.Reason):
 		outcome.State = plan.Unhealthy
@@ -68,18 +72,19 @@ func judge(f Followed, observed bool) (plan.Outcome, appsapi.Tally) {
 	return outcome, tally
 }
 
-// leftBehind tells whether a rollout has completed, and lacks only as many unreachable clusters as it allows.
+// mayLeave returns how many unreachable clusters a completed rollout allows, if it lacks no others.
 // Among thousands some always are, and a parent that waited for them would never go on.
-func leftBehind(sub *appsapi.Subscription) bool {
+func mayLeave(sub *appsapi.Subscription) (allowed int, lacksNoOthers bool) {
 	status := &sub.Status
-	if sub.Spec.Rollout == nil || status.Rollout == nil || status.Rollout.Phase != appsapi.RolloutCompleted || status.CompletedReleases == 0 {
-		return false
+	if sub.Spec.Rollout == nil || status.Rollout == nil || status.Rollout.Phase != appsapi.RolloutCompleted ||
+		status.CompletedReleases == 0 || status.CompletedReleases+status.UnreachableClusters != status.DesiredReleases {
+		return 0, false
 	}
-	awaited := slices.ContainsFunc(status.Clusters, func(c appsapi.ClusterStatus) bool {
-		return c.State != appsapi.StateReady && c.State != appsapi.StateUnreachable && c.State != appsapi.StateFailedOver
-	})
 	strategy, err := rollout.Parse(sub.Spec.Rollout)
-	return err == nil && !awaited && int(status.DesiredReleases-status.CompletedReleases) <= strategy.MayLeave(int(status.DesiredReleases))
+	if err != nil {
+		return 0, false
+	}
+	return strategy.MayLeave(int(status.DesiredReleases)), true
 }
 
 // A harmful reason fails the parent's stage at once. Any other has until the stage's deadline, as in a member.
