@@ -51,6 +51,9 @@ var ownKinds = []schema.GroupVersionKind{
 func Find(ctx context.Context, cluster client.Reader, component manifests.Component) ([]*unstructured.Unstructured, error) {
 	var found []*unstructured.Unstructured
 	for _, kind := range ownKinds {
+		if kind.Group == flowcontrolv1.GroupName && component != manifests.ComponentHub {
+			continue // whoever installs an agent need not be allowed to list these
+		}
 		options := []client.ListOption{client.MatchingLabels{manifests.LabelInstalledAs: string(component)}}
 		// A copy in another namespace is somebody's backup. Only roles and queues are installed elsewhere.
 		if kind.Group != rbacv1.GroupName && kind.Group != flowcontrolv1.GroupName {

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	coordinationv1 "k8s.io/api/coordination/v1"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
@@ -23,10 +24,16 @@ func queues() []runtime.Object {
 	hub := flowcontrolv1.Subject{Kind: flowcontrolv1.SubjectKindServiceAccount, ServiceAccount: &flowcontrolv1.ServiceAccountSubject{Namespace: Namespace, Name: ComponentHub.Name()}}
 	// A subject cannot name one account in every namespace.
 	accounts := flowcontrolv1.Subject{Kind: flowcontrolv1.SubjectKindGroup, Group: &flowcontrolv1.GroupSubject{Name: serviceaccount.AllServiceAccountsGroup}}
-	// Both precedences lie between Kubernetes' for kube-system's accounts, 900, and for all others, 9000.
+	// The hub's Lease must not wait behind the hub's own fan-out either. Kubernetes keeps a level for elections.
+	election := flowSchema(ComponentHub.Name()+"-election", 7900, hub, flowcontrolv1.ResourcePolicyRule{
+		Verbs: []string{"get", "create", "update"}, APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, Namespaces: []string{appsapi.TemplateNamespace},
+	})
+	election.Spec.PriorityLevelConfiguration.Name = "leader-election"
+	// All precedences lie between Kubernetes' for kube-system's accounts, 900, and for all others, 9000.
 	return []runtime.Object{
 		priorityLevel(ComponentHub.Name()),
 		priorityLevel(AgentsQueue),
+		election,
 		flowSchema(ComponentHub.Name(), 8000, hub, rule(all, all...)),
 		flowSchema(AgentsQueue, 8100, accounts,
 			rule([]string{appsapi.GroupVersion.Group}, "descriptions", "descriptions/status"),

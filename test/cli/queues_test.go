@@ -59,6 +59,7 @@ func TestReportsDoNotQueueWithHeartbeatsOrTheHub(t *testing.T) {
 		{agent, "PUT", lease, "workload-low"},
 		{hub, "PUT", apps + "descriptions/shop", "atoll-hub"},
 		{hub, "PUT", lease, "atoll-hub"},
+		{hub, "PUT", "/apis/coordination.k8s.io/v1/namespaces/clusternet-reserved/leases/atoll-hub", "leader-election"},
 		{"flux-system:kustomize-controller", "PATCH", apps + "subscriptions/shop", "workload-low"},
 		{"kube-system:namespace-controller", "GET", apps + "descriptions", "workload-high"},
 	} {
