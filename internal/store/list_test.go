@@ -2,12 +2,14 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	appsapi "github.com/atoll-fleet/atoll/api/apps/v1alpha1"
@@ -42,6 +44,24 @@ func TestAListBeginsAgainAfterACompaction(t *testing.T) {
 		if givesUp := expiries > maxRestarts; apierrors.IsResourceExpired(err) != givesUp || !givesUp && len(got) != len(hub.items) {
 			t.Errorf("after %d compactions: %d items, error %v", expiries, len(got), err)
 		}
+	}
+}
+
+// textPages serves two pages of Subscriptions as a server's JSON.
+type textPages struct{ client.Reader }
+
+func (textPages) List(_ context.Context, list client.ObjectList, given ...client.ListOption) error {
+	name, next := "first", "more"
+	if new(client.ListOptions).ApplyOptions(given).Continue == next {
+		name, next = "second", ""
+	}
+	return json.Unmarshal(fmt.Appendf(nil, `{"kind":"SubscriptionList","metadata":{"continue":%q},"items":[{"kind":"Subscription","metadata":{"name":%q,"generation":2}}]}`, next, name), list)
+}
+
+func TestAPlainListHasEveryPageAndWholeNumbers(t *testing.T) {
+	got, err := List[*unstructured.Unstructured](t.Context(), textPages{}, &plainList{})
+	if err != nil || len(got) != 2 || got[0].GetName() != "first" || got[1].GetName() != "second" || got[1].GetGeneration() != 2 {
+		t.Errorf("got %v and error %v", got, err)
 	}
 }
 

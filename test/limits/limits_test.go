@@ -142,10 +142,7 @@ func TestLimits(t *testing.T) {
 		{"snapshot anchor past 8 MiB", pressure, anchored(8*mib + 4000), "8 MiB"},
 		{"plan past 100,000 pods", plan, pods(100_001), "limit of 100000"},
 	} {
-		t.Run(tr.name, func(t *testing.T) {
-			cpu, peak := caps{memoryMiB: 1024, seconds: 20}.try(t, tr)
-			t.Logf("%.2f s, %d MiB", cpu.Seconds(), peak)
-		})
+		t.Run(tr.name, tr.run)
 	}
 }
 

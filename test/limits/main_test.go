@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
-// trial is one run of atoll. In its arguments, FILE stands for a file that holds the input.
+// trial is one run of atoll. In its arguments, FILE stands for a file that holds the input, and ARCHIVE for one named as a chart's is.
 type trial struct {
 	name, args string
 	input      func(*os.File) error
@@ -29,13 +29,21 @@ type trial struct {
 	refusal string
 }
 
+func (tr trial) run(t *testing.T) {
+	cpu, peak := caps{memoryMiB: 1024, seconds: 20}.try(t, tr)
+	t.Logf("%.2f s, %d MiB", cpu.Seconds(), peak)
+}
+
 // caps are enforced by the kernel. Processor time, unlike the clock, does not depend on what else the machine does.
 type caps struct{ memoryMiB, seconds int }
 
 func (c caps) try(tb testing.TB, tr trial) (cpu time.Duration, peakMiB int64) {
 	tb.Helper()
-	dir := tb.TempDir()
-	file, err := os.Create(filepath.Join(dir, "input.yaml"))
+	dir, name := tb.TempDir(), "input.yaml"
+	if strings.Contains(tr.args, "ARCHIVE") {
+		name = "input.tgz"
+	}
+	file, err := os.Create(filepath.Join(dir, name))
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -43,7 +51,7 @@ func (c caps) try(tb testing.TB, tr trial) (cpu time.Duration, peakMiB int64) {
 		tb.Fatal(err)
 	}
 	script := fmt.Sprintf(`ulimit -d %d && ulimit -t %d && exec "$@"`, c.memoryMiB<<10, c.seconds)
-	args := strings.Fields(strings.ReplaceAll(tr.args, "FILE", "input.yaml"))
+	args := strings.Fields(strings.NewReplacer("FILE", name, "ARCHIVE", name).Replace(tr.args))
 	cmd := exec.CommandContext(tb.Context(), "sh", append([]string{"-c", script, "sh", rig.Binary(tb)}, args...)...)
 	var messages bytes.Buffer
 	cmd.Dir, cmd.Stderr, cmd.Env = dir, &messages, append(os.Environ(), "KUBECONFIG="+os.DevNull, "GOMAXPROCS=2")
