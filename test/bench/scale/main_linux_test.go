@@ -22,7 +22,8 @@ import (
 var (
 	clusterCounts      = flag.String("clusters", "100,1000,10000", "the sizes that the fleet grows through")
 	subscriptionCounts = flag.String("subscriptions", "100,1000", "the numbers of Subscriptions, each for a tenth of the wide fleet")
-	wideFleet          = flag.Int("wide-fleet", 1000, "the clusters under those Subscriptions")
+	overrideCounts     = flag.String("overrides", "1,10", "the numbers of Globalizations, and of Localizations for each cluster of the wide fleet")
+	wideFleet          = flag.Int("wide-fleet", 1000, "the clusters under those Subscriptions and overrides")
 	profiles           = flag.String("profiles", "", "a folder for CPU profiles of the hub's controllers")
 )
 
