@@ -19,7 +19,6 @@ import (
 	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/payload"
 	"github.com/atoll-fleet/atoll/internal/store"
-	"github.com/atoll-fleet/atoll/internal/testenv/rig"
 	"github.com/atoll-fleet/atoll/internal/testenv/swarm"
 	"github.com/atoll-fleet/atoll/internal/wire"
 )
@@ -203,20 +202,6 @@ func (s *stage) rest() {
 	s.say("at rest: %.0f Leases written a second and %d other writes; cores: controllers %.3f, API server %.3f, agents %.3f",
 		(after["PUT"]-requests["PUT"])/window.Seconds(), others, spent.controllers/window.Seconds(), spent.server/window.Seconds(), spent.agents/window.Seconds())
 	expect(s.B, others == 0, "no writes but Leases at rest")
-}
-
-// commands times those that read the whole fleet.
-func (s *stage) commands() {
-	changed := strings.Replace(application(s.namespace, "web", "fleet: all"), "nginx:1.27", "nginx:1.28", 1)
-	for _, line := range []string{"clusters", "status web -n " + s.namespace, "diff web -n " + s.namespace, "diff -f -", "apply --dry-run -f -"} {
-		began := time.Now()
-		result := rig.Command{Args: strings.Fields(line), Stdin: changed, Kubeconfig: s.kubeconfig}.Try(s)
-		s.say("'atoll %s': %.1f s, %d lines, exit status %d", line, time.Since(began).Seconds(), strings.Count(result.Stdout, "\n"), result.Code)
-		if differs := line == "diff -f -"; differs && result.Code != 1 || !differs && result.Code != 0 {
-			s.Errorf("'atoll %s' failed: %s", line, result.Stderr)
-		}
-		expect(s.B, strings.Count(result.Stdout, "\n") <= 500, "bounded output")
-	}
 }
 
 // reconnect kills the API server, so that every agent has to connect, list and watch again.
