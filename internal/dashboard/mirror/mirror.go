@@ -82,7 +82,7 @@ func (m *Mirror) Get(ctx context.Context, key client.ObjectKey, into client.Obje
 	if err != nil {
 		return err
 	}
-	if _, untyped := into.(*unstructured.Unstructured); kind == nil || untyped {
+	if _, untyped := into.(runtime.Unstructured); kind == nil || untyped {
 		return m.hub.Get(ctx, key, into, options...)
 	}
 	found := kind.get(key)
@@ -111,7 +111,7 @@ func (m *Mirror) List(ctx context.Context, into client.ObjectList, options ...cl
 		}
 		return strings.Compare(a.GetName(), b.GetName())
 	})
-	_, untyped := into.(*unstructured.UnstructuredList)
+	_, untyped := into.(runtime.Unstructured)
 	items := make([]runtime.Object, len(found))
 	for i, object := range found {
 		if !untyped {

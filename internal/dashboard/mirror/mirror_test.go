@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -58,5 +59,17 @@ func TestAHubThatTimesOutIsAnOutageAndItsObjectsStay(t *testing.T) {
 		if err := m.List(t.Context(), list); err != nil || len(list.Items) != 1 {
 			t.Errorf("with the outage %v, got %d Subscriptions and %v", want, len(list.Items), err)
 		}
+	}
+}
+
+func TestAnyUnstructuredListIsFilled(t *testing.T) {
+	// The store reads with a type of its own, for a faster decoder.
+	list := &struct{ unstructured.UnstructuredList }{}
+	list.SetGroupVersionKind(appsapi.GroupVersion.WithKind("SubscriptionList"))
+	if err := New(t.Context(), &silentHub{}).List(t.Context(), list); err != nil {
+		t.Fatal(err)
+	}
+	if len(list.Items) != 1 || list.Items[0].GetKind() != "Subscription" {
+		t.Errorf("want one Subscription, got %v", list.Items)
 	}
 }
