@@ -74,9 +74,12 @@ func (r *ruler) node(parsed *yaml.Node, from int) *node {
 	n.body, n.end = n.start, n.start
 	for _, present := range []bool{n.Anchor != "", n.Style&yaml.TaggedStyle != 0} {
 		if present {
-			n.end = n.body + strings.IndexAny(r.text[n.body:], " \t\r\n,]}")
-			n.body = skipBlank(r.text, n.end)
+			r.passProperty(n)
 		}
+	}
+	// The parser does not report the tag "!".
+	if n.Kind == yaml.ScalarNode && !unwritten && strings.IndexByte("!&", r.text[n.body]) >= 0 {
+		r.passProperty(n)
 	}
 	switch {
 	case unwritten:
@@ -93,6 +96,16 @@ func (r *ruler) node(parsed *yaml.Node, from int) *node {
 		n.end = r.pastValue(n.body, n.Value)
 	}
 	return n
+}
+
+// passProperty moves a node's body past an anchor, which a value may follow directly, or a tag, which ends at white space.
+func (r *ruler) passProperty(n *node) {
+	length := strings.IndexAny(r.text[n.body:], whitespace)
+	if r.text[n.body] == '&' && n.Anchor != "" {
+		length = len("&") + len(n.Anchor)
+	}
+	n.end = n.body + length
+	n.body = skipBlank(r.text, n.end)
 }
 
 const whitespace = " \t\r\n"

@@ -148,3 +148,14 @@ func TestLongListsKeepTheirComments(t *testing.T) {
 		t.Errorf("got %.100q, %v", got, err)
 	}
 }
+
+func TestAnAnchorOrTagEndsWhereTheParserEndsIt(t *testing.T) {
+	for _, first := range []string{"a: &b:c", "a: &b?c", "a: !t,u c", "a: !t[u] c", "a: ! c", "a: ! &b 'c'", "a: &b ! 'c'", "a: [&b, c]"} {
+		got, err := Edit(first+"\nd:\n  e\nf: 1\n", "", func(document any) (any, error) {
+			return map[string]any{"a": document.(map[string]any)["a"], "d": "e", "f": "new"}, nil
+		})
+		if want := first + "\nd:\n  e\nf: new\n"; got != want || err != nil {
+			t.Errorf("got %q and %v, want %q", got, err, want)
+		}
+	}
+}
