@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
 	"github.com/atoll-fleet/atoll/internal/testenv"
 	"github.com/atoll-fleet/atoll/internal/testenv/rig"
 )
@@ -29,14 +28,7 @@ func addStores(tb testing.TB, hub *rig.Hub, count int) {
 	group.SetLimit(16)
 	for i := range count {
 		group.Go(func() error {
-			namespace := clustersapi.NamespacePrefix + storeName(i)
-			if err := hub.Client.Create(tb.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
-				return err
-			}
-			return hub.Client.Create(tb.Context(), &clustersapi.ManagedCluster{
-				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: storeName(i), Labels: map[string]string{"district": fmt.Sprint("d", i%20)}},
-				Spec:       clustersapi.ManagedClusterSpec{SyncMode: clustersapi.Pull},
-			})
+			return rig.DeclareCluster(tb.Context(), hub.Client, storeName(i), map[string]string{"district": fmt.Sprint("d", i%20)})
 		})
 	}
 	must(tb, group.Wait())

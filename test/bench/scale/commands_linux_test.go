@@ -5,11 +5,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	clustersapi "github.com/atoll-fleet/atoll/api/clusters/v1beta1"
-	"github.com/atoll-fleet/atoll/internal/fleet"
 	"github.com/atoll-fleet/atoll/internal/testenv/rig"
 	"github.com/atoll-fleet/atoll/internal/testenv/swarm"
 )
@@ -34,17 +29,10 @@ func BenchmarkCommands(b *testing.B) {
 
 // register adds a cluster that has a Localization and no agent.
 func (h *hub) register(name string) error {
-	namespace := fleet.DefaultClusterNamespace(name)
-	if err := h.client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
+	if err := rig.DeclareCluster(ctx, h.client, name, map[string]string{"fleet": "all"}); err != nil {
 		return err
 	}
-	if err := h.client.Create(ctx, localization(name, "")); err != nil {
-		return err
-	}
-	return h.client.Create(ctx, &clustersapi.ManagedCluster{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{"fleet": "all"}},
-		Spec:       clustersapi.ManagedClusterSpec{SyncMode: clustersapi.Pull},
-	})
+	return h.client.Create(ctx, localization(name, ""))
 }
 
 // commands times those that read the whole fleet.
